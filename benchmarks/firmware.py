@@ -1,6 +1,7 @@
 """Real Contiki-NG images: their RAM, the loop on 25 and 100 motes, hard networks, and the model beside them.
 
-    python benchmarks/firmware.py [--full] [memory] [loop] [cases] [outage] [sample] [grid]
+    python benchmarks/firmware.py [--full] [memory] [speed] [loop] [cases] [outage] [grid]
+    python benchmarks/firmware.py sample [--first SEED] [--count N]
 
 Images come from TAGLOOM_<BUILD>_NODE and TAGLOOM_<BUILD>_ROOT, where BUILD is FIREFLY or M3 (memory),
 MINIMAL, ORCHESTRA or NOACK (grid), and COOJA (the rest). docs/benchmarks/firmware.md describes each.
@@ -17,6 +18,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import NDArray
+from robustness import LEAST_EACH, LEAST_OVERALL
 from targets import judge, verdict
 
 from tagloom.control.record import Record
@@ -24,8 +26,8 @@ from tagloom.sim.account.draw import radio_energy_uj
 from tagloom.sim.motes.run import simulate_motes
 from tagloom.sim.run import Setup, simulate
 from tagloom.sim.settings import FirmwareSettings
-from tagloom.study.hard_scenarios import hard_scenario
-from tagloom.study.run import prepare
+from tagloom.study.hard_scenarios import HardScenario, hard_scenario
+from tagloom.study.run import prepare, run
 from tagloom.study.scenario import load_scenario
 
 RAM_BYTES = {"firefly": (16_384, 32_768), "m3": (65_536, 65_536)}
@@ -97,17 +99,41 @@ def share_of_readings(record: Record) -> tuple[float, str]:
     return delivered / due, f"{delivered:,} of {due:,} readings"
 
 
+def speed(full: bool) -> None:
+    """An hour of 25 motes, with the start of their process and the scheduling."""
+    firmware = images("cooja")
+    for seed in range(1, 6 if full else 4) if firmware else ():
+        workloads = {
+            "GRID-60 with tags": grid_setup(seed, tags={"per_node": 2, "start_s": 600}),
+            "tags alone": lossy_grid(5, seed),
+        }
+        for name, setup in workloads.items():
+            record, rate = timed(replace(setup, firmware=firmware))
+            packets = f", {delivery(record):.2f}% of packets" if record.packets.generated else ""
+            judge(
+                f"{name}, seed {seed}: {rate:,.0f} simulated s a CPU s (1,000), "
+                f"{share_of_readings(record)[1]}{packets}",
+                rate >= 1000,
+            )
+
+
+def timed(setup: Setup) -> tuple[Record, float]:
+    """A run, and its simulated seconds for each CPU second of this process and the motes'."""
+    before = os.times()
+    record = simulate(setup)
+    return record, record.duration_s / (sum(os.times()[:4]) - sum(before[:4]))
+
+
 def loop(full: bool) -> None:
     firmware = images("cooja")
     for side in (5, 10) if firmware else ():
         for seed in range(1, 4 if full else 2):
-            setup, before = lossy_grid(side, seed), os.times()
-            record = simulate(replace(setup, firmware=firmware))
-            speed = record.duration_s / (sum(os.times()[:4]) - sum(before[:4]))
+            setup = lossy_grid(side, seed)
+            record, rate = timed(replace(setup, firmware=firmware))
             (share, readings), name = share_of_readings(record), f"{side * side} motes, seed {seed}"
             real_mw, model_mw = steady_mw(record), steady_mw(simulate(setup))
             gap = real_mw.mean() / model_mw.mean() - 1
-            judge(f"{name}: {readings} (99.9%), at {speed:.0f} simulated s a CPU s", share >= 0.999)
+            judge(f"{name}: {readings} (99.9%), at {rate:.0f} simulated s a CPU s", share >= 0.999)
             judge(
                 f"{name}: mean / worst power {real_mw.mean():.4f} / {real_mw.max():.4f} mW, the model's "
                 f"{model_mw.mean():.4f} / {model_mw.max():.4f}: {gap:+.1%} (15%)",
@@ -146,26 +172,36 @@ def last_loss_s(record: Record) -> float:
     return float(times_s[np.argmax(np.cumsum(due - delivered))])
 
 
-def sample(full: bool) -> None:
-    """Generated networks of up to 100 nodes and one root. Their events lose readings, in the model too."""
-    firmware = images("cooja")
-    for seed in range(32 if full else 8) if firmware else ():
+def sample(seeds: range) -> None:
+    """Generated networks of up to 100 nodes and one root, judged as robustness.py judges the model."""
+    if not (firmware := images("cooja")):
+        return
+    totals = np.zeros((2, 2), int)
+    for seed in seeds:
         hard = hard_scenario(seed, most_nodes=100, most_roots=1)
-        with TemporaryDirectory() as folder:
-            setup = prepare(load_scenario(hard.write(folder)))
-        real, model = (
-            share_of_living(simulate(replace(setup, firmware=nodes))) for nodes in (firmware, None)
-        )
+        counts = np.array([owed_readings(hard, nodes) for nodes in (firmware, None)])
+        totals += counts
+        real, model = counts[:, 0] / counts[:, 1]
         judge(
-            f"seed {seed}, {hard.shape} of {hard.nodes}, {hard.hops} hops, {len(setup.events)} events: "
-            f"{real:.2%} of living hosts' readings, the model {model:.2%} (within 1 point)",
-            real >= model - 0.01,
+            f"seed {seed}, {hard.shape} of {hard.nodes}, {hard.hops} hops: {counts[0, 0]:,} of "
+            f"{counts[0, 1]:,} readings, {real:.2%} ({LEAST_EACH:.0%}); the model {model:.2%}",
+            real >= LEAST_EACH,
         )
+    real, model = totals[:, 0] / totals[:, 1]
+    judge(
+        f"in all, {totals[0, 0]:,} of {totals[0, 1]:,} readings, {real:.3%} ({LEAST_OVERALL:.1%}); "
+        f"the model {model:.3%}",
+        real >= LEAST_OVERALL,
+    )
 
 
-def share_of_living(record: Record) -> float:
-    readings = record.readings
-    return readings.delivered.sum() / (readings.due.sum() - np.sum(readings.lost.get("host_down", 0)))
+def owed_readings(hard: HardScenario, firmware: FirmwareSettings | None) -> tuple[int, int]:
+    """How many were delivered, and how many owed."""
+    nodes = {"firmware": {"node": str(firmware.node), "root": str(firmware.root)}} if firmware else {}
+    with TemporaryDirectory() as folder:
+        result = run(replace(hard, settings=hard.settings | nodes).write(folder))
+    outcomes = hard.owed(result.readings)["outcome"]
+    return int((outcomes == "delivered").sum()), len(outcomes)
 
 
 def grid(full: bool) -> None:
@@ -200,14 +236,19 @@ def spread(values: list[float]) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (memory, loop, cases, outage, sample, grid)}
+    parts = {part.__name__: part for part in (memory, speed, loop, cases, outage, grid)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    parser.add_argument("parts", nargs="*", help=", ".join([*parts, "sample"]))
     parser.add_argument("--full", action="store_true", help="more seeds")
+    parser.add_argument("--first", type=int, default=5000, help="the first seed of sample")
+    parser.add_argument("--count", type=int, default=12, help="the seeds of sample")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    for name in options.parts or parts:
-        parts[name](options.full)
+    for name in options.parts or [*parts, "sample"]:
+        if name == "sample":
+            sample(range(options.first, options.first + options.count))
+        else:
+            parts[name](options.full)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,6 @@
 
 /* The target's interface to Cooja, most of which no header declares. */
 int cooja_init(void);
-void cooja_tick(void);
 extern int simMoteID, simRandomSeed, simRtimerPending, simProcessRunValue, simEtimerPending;
 extern int simRadioChannel, simOutSize, simInSize, simSignalStrength, simLoggedLength, simSerialReceivingLength;
 extern char simMoteIDChanged, simRadioHWOn, simReceiving, simLoggedFlag, simSerialReceivingFlag;
@@ -33,6 +32,7 @@ struct tagloom_mote tagloom_mote = { .version = TAGLOOM_MOTE_VERSION };
 
 static uint64_t boot_us, wake_us;
 static int64_t fast_ppb;
+static double gained_share; /* of its own time, what the mote's clock has gained */
 static uint32_t random_state;
 static unsigned flags;
 static int receiving_on;
@@ -130,9 +130,12 @@ own_us(uint64_t true_us)
 static uint64_t
 true_us(uint64_t time)
 {
-  uint64_t at = boot_us + (uint64_t)((time - boot_us) / (1 + (double)fast_ppb / BILLION));
+  int64_t since_us = time - boot_us;
+  uint64_t at = time - (int64_t)(since_us * gained_share);
 
-  for(at = TL_MAX(at, boot_us + 3) - 3; own_us(at) < time; at++) {
+  for(at = TL_MAX(at, boot_us + 1); own_us(at) < time; at++) {
+  }
+  for(; at > boot_us && own_us(at - 1) >= time; at--) {
   }
   return at;
 }
@@ -141,6 +144,7 @@ int
 tagloom_mote_boot(int address, uint32_t seed, int power_dbm, int drift_ppb, uint64_t now_us)
 {
   fast_ppb = drift_ppb;
+  gained_share = drift_ppb / ((double)BILLION + drift_ppb);
   simMoteID = address;
   simRandomSeed = seed;
   simMoteIDChanged = true;
@@ -233,7 +237,8 @@ tagloom_mote_tick(uint64_t now_us)
   simRtimerCurrentTicks = own_now_us;
   simCurrentTime = (own_now_us - boot_us) / 1000;
   flags = 0;
-  cooja_tick();
+  bool timer_due = simEtimerPending && simEtimerNextExpirationTime <= simCurrentTime;
+  tagloom_port_tick(timer_due || simReceiving || simInSize > 0 || simSerialReceivingFlag);
   publish_radio();
   publish_stack();
   uint64_t next_us = true_us(next_tick_us(own_now_us));

@@ -78,4 +78,7 @@ void tagloom_port_wake_at(rtimer_clock_t time);
 #define tagloom_port_wake_at(time) ((void)(time))
 #endif
 
+/* On cooja: let the mote run until it waits. The news is a frame, serial input or a process's timer. */
+void tagloom_port_tick(bool devices_have_news);
+
 #endif /* TAGLOOM_PORT_H_ */

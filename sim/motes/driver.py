@@ -10,6 +10,8 @@ from ..environment.tag_physics import ReadFailure
 from .world import MoteWorld
 
 _LONGEST_LINE_BYTES = 4 * wire.MAX_BYTES  # chosen, with room to spare for a message as text
+_CLOCK_KIND = wire.emit(wire.Message(0, 0, 0, wire.Clock(slot_us=0)))[:1]
+"""The root's clocks are most of its lines, and a simulation knows the slot without them."""
 
 
 class MoteDriver(Driver):
@@ -50,7 +52,7 @@ class MoteDriver(Driver):
             *lines, rest = (self._unfinished_line + output).split(b"\n")
             self._unfinished_line = rest[-_LONGEST_LINE_BYTES:]
             for line in lines:
-                if data := wire.from_line(line.decode("latin-1")):
+                if (data := wire.from_line(line.decode("latin-1"))) and not data.startswith(_CLOCK_KIND):
                     self._receive(data)
 
     def _on_sense(self, host: NodeIndex, tag: int, strength_dbm: int) -> None:

@@ -1,13 +1,11 @@
 """The motes as processors: each is woken on the microsecond that it asks for, and has a serial port.
 
-A mote is a copy of an image, loaded into this process. It has no thread. `tick` calls it with the time, and
+A mote is a copy of an image, loaded into this process. It has no thread. A tick calls it with the time, and
 its code runs, in no simulated time, until it has nothing to do. One integer comes back: the low byte holds
 flags for what the simulator must attend to, such as a frame or serial output, and the rest is the microsecond
 at which the mote next wants to run.
 
-Each mote's clock drifts against the root's, which is the simulation's. Motes whose clocks agree want the same
-microseconds, so each such time is one SimPy event with a list of motes. A mote that has changed its mind
-stays on the list, and is skipped because its `wake_us` differs.
+Each mote's clock drifts against the root's, which is the simulation's. `turns.py` keeps the motes in order.
 
 Around every call into an image, the mote and the time are written to memory that the parent process can read.
 That is how a crash or a hang is traced to its node (`isolation.py`).
@@ -18,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from simpy import Environment, Event, Timeout
 
 from ...common.errors import TagloomError
 from ...control.record import RX, TX, Cause
@@ -29,6 +26,7 @@ from ..core.timer import call_at
 from ..settings import FirmwareSettings
 from .image import Image
 from .isolation import NOW_US, RUNNING, ProcessContext
+from .turns import MoteEnvironment
 
 SERIAL_BYTE_US = 87  # 115,200 baud, as on a Firefly
 # Chosen: bytes are handed over in chunks, since each handover costs a tick.
@@ -38,23 +36,11 @@ SERIAL_CHUNK_BYTES = 48
 class Mote:
     """One life of a node, from a boot until it dies or boots again."""
 
-    __slots__ = (
-        "alive",
-        "boot_us",
-        "image",
-        "index",
-        "input",
-        "parent",
-        "state",
-        "synced",
-        "tick",
-        "wake_us",
-    )
+    __slots__ = ("alive", "boot_us", "image", "index", "input", "parent", "state", "synced")
 
     def __init__(self, index: NodeIndex, image: Image, boot_us: int) -> None:
-        self.index, self.image, self.state, self.tick = index, image, image.state, image.tick
+        self.index, self.image, self.state = index, image, image.state
         self.alive, self.boot_us = True, boot_us
-        self.wake_us = -1
         self.input = bytearray()
         self.parent, self.synced = 0, False
 
@@ -64,7 +50,7 @@ class Fleet:
 
     def __init__(
         self,
-        env: Environment,
+        env: MoteEnvironment,
         context: ProcessContext,
         network: Network,
         firmware: FirmwareSettings,
@@ -72,31 +58,15 @@ class Fleet:
         drift_ppm: float,
         attend: Callable[[Mote, int], None],
     ) -> None:
-        self._env, self._network, self._firmware, self._attend = env, network, firmware, attend
+        self._env, self._network, self._firmware = env, network, firmware
+        env.on_flags = lambda index, flags: attend(self.motes[index], flags)
         self._folder, self._whereabouts = context
         self._random = stream(seed, "motes")
         clocks = stream(seed, "clocks")
         drifts_ppb = [round(clocks.uniform(-1, 1) * drift_ppm * 1000) for _ in network.ids]
         self._drifts_ppb = [drift_ppb - drifts_ppb[network.roots[0]] for drift_ppb in drifts_ppb]
-        self._due: dict[int, list[Mote]] = {}
-        self._callbacks = [self._wake]
         self._earlier_us = np.zeros((len(network), len(Cause), 2))
         self.motes = [self._boot(index) for index in range(len(network))]
-
-    def tick(self, mote: Mote, now_us: int) -> None:
-        """Let a live mote run until it waits. Its code takes no simulated time."""
-        whereabouts = self._whereabouts
-        whereabouts[NOW_US], whereabouts[RUNNING] = now_us, mote.index + 1
-        result = mote.tick(now_us)
-        whereabouts[RUNNING] = 0
-        if (wake_us := result >> 8) != mote.wake_us:
-            mote.wake_us = wake_us
-            if (due := self._due.get(wake_us)) is not None:
-                due.append(mote)
-            else:
-                self._book(mote, now_us)
-        if result & 255:
-            self._attend(mote, result & 255)
 
     def write(self, index: NodeIndex, data: bytes) -> None:
         """Send bytes to a mote's serial port, which takes them at its baud rate."""
@@ -108,7 +78,8 @@ class Fleet:
 
     def kill(self, index: NodeIndex) -> None:
         mote = self.motes[index]
-        mote.alive, mote.wake_us = False, -1
+        mote.alive = False
+        self._env.switch_off(index)
         mote.state.listening = mote.state.synced = mote.state.parent = 0
 
     def reboot(self, index: NodeIndex) -> None:
@@ -130,23 +101,8 @@ class Fleet:
         self._whereabouts[RUNNING] = 0
         if status:
             raise TagloomError(f"{path} could not start: its cooja_init returned {status}")
-        mote.wake_us = now_us
-        self._book(mote, now_us)
+        self._env.switch_on(index, mote.image.tick_address)
         return mote
-
-    def _book(self, mote: Mote, now_us: int) -> None:
-        """Motes in step wake on the same microsecond, and share one SimPy event."""
-        if mote.wake_us not in self._due:
-            self._due[mote.wake_us] = []
-            Timeout(self._env, mote.wake_us - now_us, mote.wake_us).callbacks = self._callbacks
-        self._due[mote.wake_us].append(mote)
-
-    def _wake(self, event: Event) -> None:
-        now_us: int = event.value  # type: ignore[assignment]
-        tick = self.tick
-        for mote in self._due.pop(now_us):
-            if mote.wake_us == now_us:
-                tick(mote, now_us)
 
     def _feed(self, mote: Mote, sent: int = 0) -> None:
         """A chunk stays in `input` for as long as it takes on the line, so that later writes wait for it."""
@@ -155,7 +111,7 @@ class Fleet:
             now_us = int(self._env.now)
             call_at(self._env, now_us + len(chunk) * SERIAL_BYTE_US, lambda: self._feed(mote, len(chunk)))
             mote.image.serial_in(chunk, len(chunk))
-            self.tick(mote, now_us)
+            self._env.wake(mote.index)
 
 
 def image_of(firmware: FirmwareSettings, network: Network, index: NodeIndex) -> tuple[str, Path]:

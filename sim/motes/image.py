@@ -46,8 +46,9 @@ class Image:
             raise SettingError(
                 key, f"{path} has version {self.state.version} of the module, not {VERSION}; build it again"
             )
+        self._frame = memoryview(self.state.frame)
         self.boot = self._function("boot", c_int, c_int, c_uint32, c_int, c_int, c_uint64)
-        self.tick = self._function("tick", c_uint64, c_uint64)
+        self.tick_address = ctypes.cast(self._library.tagloom_mote_tick, ctypes.c_void_p).value or 0
         self.sent = self._function("sent", None)
         self.frame_begins = self._function("frame_begins", None, c_int, c_uint64)
         self.frame_ends = self._function("frame_ends", None, c_char_p, c_int)
@@ -57,7 +58,7 @@ class Image:
         self._output = ctypes.create_string_buffer(SERIAL_BYTES)
 
     def frame(self) -> bytes:
-        return bytes(self.state.frame)[: self.state.frame_length]
+        return self._frame[: self.state.frame_length].tobytes()
 
     def serial_out(self) -> bytes:
         return ctypes.string_at(self._output, self._serial_out(self._output))

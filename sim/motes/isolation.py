@@ -10,6 +10,7 @@ two also share 16 bytes of memory, in which the child notes which mote is runnin
 This contains accidents. It is no sandbox: an image runs with the user's rights.
 """
 
+import gc
 import mmap
 import os
 import shutil
@@ -32,6 +33,8 @@ RUNNING, NOW_US = 0, 1
 _WHEREABOUTS_BYTES = 16
 # Chosen: how many times the parent looks at the shared bytes within `hang_s`.
 _LOOKS = 20
+# Chosen: new objects between two searches for cycles. Python's 700 would cost a twentieth of a run.
+_GC_OBJECTS = 100_000
 
 
 class ProcessContext(NamedTuple):
@@ -131,12 +134,16 @@ def _serve(connection: Connection, shared: Path) -> None:
     context, held = ProcessContext(shared.parent, _share(shared)), None
     follower = threading.Thread(target=_follow_parent, args=(context.folder,), daemon=True)
     follower.start()
+    gc.disable()  # until all is loaded: searching the libraries' objects would take a tenth of a short run
     while True:
         try:
             name, arguments = connection.recv()
             try:
                 if held is None:
                     held, answer = name(context, *arguments), (None, None)
+                    gc.freeze()
+                    gc.set_threshold(_GC_OBJECTS)
+                    gc.enable()
                 else:
                     answer = None, getattr(held, name)(*arguments)
             except Exception as error:

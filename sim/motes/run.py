@@ -37,6 +37,8 @@ class _MoteRun:
         return record
 
     def _pass_rows_on(self) -> None:
+        if not self._subscriptions:
+            return
         for methods, rows in zip(self._subscriptions, self._emulation.call("take_rows"), strict=True):
             for point, row in rows:
                 methods[point](row)

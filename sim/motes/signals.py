@@ -14,14 +14,15 @@ remembers its signals for the length of the longest frame, which is as far back 
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import cast
 
-from simpy import Environment
+from simpy import Event, Timeout
 
 from ...radio.reception import chance_alone, peak_mw
 from ...wire.sizes import BYTE_US, FCS_BYTES, MAX_FRAME_BYTES, PHY_BYTES
-from ..core.timer import call_at
 from ..environment.medium import AUDIBLE_PDR, Link, Medium
 from .fleet import Fleet, Mote
+from .turns import MoteEnvironment
 
 STILL_ON = 2**62
 
@@ -53,7 +54,7 @@ class Signal:
 
 
 class Signals:
-    def __init__(self, env: Environment, medium: Medium, fleet: Fleet) -> None:
+    def __init__(self, env: MoteEnvironment, medium: Medium, fleet: Fleet) -> None:
         self._env, self._medium, self._fleet = env, medium, fleet
         self._power_dbm = round(medium.network.radio.tx_power_dbm)
         self._signals: defaultdict[int, list[Signal]] = defaultdict(list)
@@ -67,9 +68,9 @@ class Signals:
         now_us = int(self._env.now)
         signal = self._add(mote, now_us + frame_us(len(frame)), frame)
         if not self._starting:  # receivers choose once every mote has had its turn at this instant
-            call_at(self._env, now_us, self._lock_on)
+            Timeout(self._env, 0).callbacks.append(self._lock_on)
         self._starting.append(signal)
-        call_at(self._env, signal.end_us, lambda: self._end(signal))
+        Timeout(self._env, signal.end_us - now_us, signal).callbacks.append(self._end)
 
     def set_carrier(self, mote: Mote, on: bool) -> None:
         if signal := self._carriers.pop(mote, None):
@@ -109,10 +110,11 @@ class Signals:
             links[listener] = medium.faded(link, loss_db)
         return links
 
-    def _lock_on(self) -> None:
+    def _lock_on(self, _: Event) -> None:
         """Each listener follows the strongest of the frames that begin together, and is deaf to others."""
         starting, self._starting = self._starting, []
-        motes, strongest = self._fleet.motes, dict[int, Signal]()
+        motes = self._fleet.motes
+        strongest: dict[int, Signal] = {}
         for signal in starting:
             for index, link in signal.links.items():
                 if motes[index].state.listening != signal.channel:
@@ -133,23 +135,27 @@ class Signals:
                 signal.receivers.append((mote, delivered))
                 self._locks[mote] = signal
                 mote.image.frame_begins(round(link.rssi_dbm), signal.start_us)
-                self._fleet.tick(mote, signal.start_us)
+                self._env.wake(mote.index)
 
-    def _end(self, signal: Signal) -> None:
+    def _end(self, event: Event) -> None:
+        signal = cast(Signal, event.value)
         sender, frame = signal.sender, signal.frame or b""
         for mote, delivered in signal.receivers:
             if mote.alive and self._locks[mote] is signal:
                 whole = delivered and sender.alive and self._stands_out(signal, mote.index)
                 mote.image.frame_ends(frame, len(frame) if whole else 0)
-                self._fleet.tick(mote, signal.end_us)
+                self._env.wake(mote.index)
         if sender.alive:
             self.on_frame_end(signal)
             sender.image.sent()
-            self._fleet.tick(sender, signal.end_us)
+            self._env.wake(sender.index)
 
     def _stands_out(self, signal: Signal, listener: int) -> bool:
+        if len(self._signals[signal.channel]) == 1 and not self._medium.outsiders:
+            return True
         span = listener, signal.channel, signal.start_us, signal.end_us
-        others_mw = self.peak_mw([other for other in self.during(*span) if other is not signal], *span)
+        others = [other for other in self.during(*span) if other is not signal]
+        others_mw = self.peak_mw(others, *span)
         chance = self._medium.receiver.chance_beside(
             signal.links[listener].power_mw, others_mw, signal.air_bytes
         )

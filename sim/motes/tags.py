@@ -3,14 +3,13 @@
 import struct
 from collections.abc import Callable
 
-from simpy import Environment
-
 from ...control.node import Role
 from ..core.addresses import NodeIndex
 from ..core.timer import call_at
 from ..environment.tag_physics import ReadFailure, TagPhysics, sensor_value, strength_dbm
-from .fleet import Fleet, Mote
+from .fleet import Mote
 from .signals import Signal, Signals, frame_us
+from .turns import MoteEnvironment
 
 CELL_FRAME = b"\x41\x88"
 """The frame control field of the tag protocol: data, with short addresses."""
@@ -21,10 +20,10 @@ _REPLY_DBM = -70  # motes do not use it, and the threshold model has no figure f
 
 class SimulatedTags:
     def __init__(
-        self, env: Environment, signals: Signals, fleet: Fleet, physics: TagPhysics, reply_offset: int
+        self, env: MoteEnvironment, signals: Signals, physics: TagPhysics, reply_offset: int
     ) -> None:
         self._reply_offset = reply_offset
-        self._env, self._signals, self._fleet, self.physics = env, signals, fleet, physics
+        self._env, self._signals, self.physics = env, signals, physics
         signals.on_frame_end = self._hear
         self.on_read: Callable[[NodeIndex, int, ReadFailure | None], None] = lambda host, tag, failure: None
         self.on_sense: Callable[[NodeIndex, int, int], None] = lambda host, tag, strength_dbm: None
@@ -63,13 +62,13 @@ class SimulatedTags:
                 failure = self._judge(host, tag, channel, start_us, end_us)
                 self.on_read(host.index, tag, failure)
                 host.image.frame_ends(reply, 0 if failure else len(reply))
-                self._fleet.tick(host, end_us)
+                self._env.wake(host.index)
 
         if host.state.listening != channel:  # it has locked on to some other frame
             self.on_read(host.index, tag, ReadFailure.INTERFERENCE)
             return
         host.image.frame_begins(_REPLY_DBM, start_us)
-        self._fleet.tick(host, start_us)
+        self._env.wake(host.index)
         call_at(self._env, end_us, end)
 
     def _judge(

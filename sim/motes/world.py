@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-import simpy
+from simpy import Environment
 
 from ...common.errors import SettingError
 from ...common.limits import check_limit
@@ -30,6 +30,7 @@ from .serial_log import SerialLog
 from .signals import Signals
 from .tags import CELL_FRAME, SimulatedTags
 from .traffic import MoteTraffic
+from .turns import MoteEnvironment
 
 # Chosen limits: the motes in a run, and the time for a root image to start its network.
 MAX_MOTES = 2000
@@ -50,7 +51,9 @@ class MoteWorld:
         _refuse_unsupported(setup)
         network, seed = setup.network, setup.seed
         self.setup, self.network, self.root = setup, network, network.roots[0]
-        self.env, self.end_us = simpy.Environment(), microseconds(setup.duration_s)
+        env = MoteEnvironment(len(network), context.whereabouts)
+        self.env: Environment = env
+        self.end_us = microseconds(setup.duration_s)
         self.trace = TracePoints(self.env, network.ids, setup.tracers)
         self.warnings: list[str] = []
         self.outages: set[NodeIndex] = set()
@@ -75,10 +78,10 @@ class MoteWorld:
         self._outsiders = set(named_nodes(network, tuple(firmware.others), "firmware.others"))
 
         self.medium = Medium(network, seed, outsiders(network, setup.interference, seed))
-        self.fleet = Fleet(self.env, context, network, firmware, seed, setup.tsch.drift_ppm, self._attend)
-        self.signals = Signals(self.env, self.medium, self.fleet)
+        self.fleet = Fleet(env, context, network, firmware, seed, setup.tsch.drift_ppm, self._attend)
+        self.signals = Signals(env, self.medium, self.fleet)
         physics = TagPhysics(network, setup.tags, setup.carrier, setup.reading, setup.events)
-        self.tags = SimulatedTags(self.env, self.signals, self.fleet, physics, setup.carrier.reply_offset)
+        self.tags = SimulatedTags(env, self.signals, physics, setup.carrier.reply_offset)
         flows = find_flows(network, setup.traffic)
         self.traffic = MoteTraffic(self.trace, self.fleet, flows, self.root)
         for flow in flows:
@@ -162,8 +165,9 @@ class MoteWorld:
 
     def _start_root(self) -> MoteState:
         state = self.fleet.motes[self.root].state
+        too_late = self.env.timeout(ROOT_START_US)
         while not self.slot_us:
-            if self.env.peek() > ROOT_START_US:
+            if too_late.processed:
                 raise SettingError(
                     "firmware.root", "this image starts no network; give one that calls tagloom_start_root"
                 )

@@ -1,5 +1,6 @@
 """The medium, the tags and the checks, with toy motes in this process."""
 
+import ctypes
 from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
@@ -10,12 +11,14 @@ import pytest
 from tagloom.common.errors import InputError, SettingError
 from tagloom.control.settings import ControlSettings, ReadingSettings
 from tagloom.network import Links, Network, Tags
+from tagloom.sim.core.timer import call_at
 from tagloom.sim.environment.tag_physics import ReadFailure, sensor_value
 from tagloom.sim.loop.model import ModelRun
 from tagloom.sim.motes.capture import without_authentication
 from tagloom.sim.motes.emulation import Emulation
 from tagloom.sim.motes.isolation import ProcessContext
 from tagloom.sim.motes.serial_log import SerialLog
+from tagloom.sim.motes.turns import MoteEnvironment
 from tagloom.sim.motes.world import MoteWorld
 from tagloom.sim.run import Setup, simulate
 from tagloom.sim.settings import Event, Interferer, TrafficSettings, TschSettings
@@ -277,3 +280,26 @@ def test_model_and_motes_give_the_same_cause_to_a_reading_that_dies_with_its_hos
     for record in (model.finish(), motes.record()):
         assert record.readings.ok.tolist() == [1]
         assert lost(record) == {"host_down": 3}
+
+
+def test_motes_take_their_turns_in_the_order_of_time_and_before_events(context):
+    """Mote `i` asks for a tick every `gaps_us[i]`, and the last raises a flag at each."""
+    gaps_us, seen = (7, 3, 5, 11, 4), []
+
+    def mote(index):
+        def tick(now_us):
+            seen.append((now_us, index))
+            return (now_us + gaps_us[index]) << 8 | (index == 4)
+
+        return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64)(tick)
+
+    env, ticks, flagged = MoteEnvironment(5, context.whereabouts), list(map(mote, range(5))), []
+    env.on_flags = lambda index, flags: flagged.append((env.now, index, flags))
+    for index, tick in enumerate(ticks):
+        env.switch_on(index, ctypes.cast(tick, ctypes.c_void_p).value)
+    call_at(env, 15, lambda: (seen.append((15, 9)), env.switch_off(1)))
+    call_at(env, 23, lambda: env.wake(3))
+    env.run(until=40)
+    times_us = [range(0, 41, 7), range(0, 16, 3), range(0, 41, 5), (0, 11, 22, 23, 34), range(0, 41, 4)]
+    assert seen == sorted([(15, 9), *((at, index) for index, times in enumerate(times_us) for at in times)])
+    assert flagged == [(at, 4, 1) for at in range(0, 41, 4)]
