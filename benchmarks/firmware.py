@@ -10,6 +10,7 @@ MINIMAL, ORCHESTRA or NOACK (grid), and COOJA (the rest). docs/benchmarks/firmwa
 import argparse
 import logging
 import os
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -72,6 +73,8 @@ def memory(full: bool) -> None:
         for path, most in zip((firmware.node, firmware.root), ram_bytes, strict=True) if firmware else ():
             sizes = subprocess.check_output(["arm-none-eabi-size", path], text=True).splitlines()[1]
             text, data, bss = map(int, sizes.split()[:3])
+            sections = subprocess.check_output(["arm-none-eabi-size", "-A", path], text=True)
+            bss -= sum(map(int, re.findall(r"^\.nrdata +(\d+)", sections, re.MULTILINE)))  # in the other half
             judge(
                 f"{board} {path.name}: {text + data:,} B of flash, {data + bss:,} of {most:,} B of RAM",
                 data + bss <= most,

@@ -2,8 +2,8 @@
 #include "tagloom.h"
 
 #include "dev/serial-line.h"
-#include "net/ipv6/simple-udp.h"
 #include "net/ipv6/uip-ds6.h"
+#include "net/ipv6/uip-udp-packet.h"
 #include "net/routing/routing.h"
 
 #include <stdio.h>
@@ -14,16 +14,15 @@
 
 PROCESS(tagloom_traffic_process, "traffic");
 
-static struct simple_udp_connection udp;
+static struct uip_udp_conn *udp;
 
 static void
-on_datagram(struct simple_udp_connection *connection, const uip_ipaddr_t *from, uint16_t from_port,
-            const uip_ipaddr_t *to, uint16_t to_port, const uint8_t *data, uint16_t length)
+take_packet(void)
 {
   uint32_t number;
 
-  if(length >= sizeof(number)) {
-    memcpy(&number, data, sizeof(number));
+  if(uip_newdata() && uip_datalen() >= sizeof(number)) {
+    memcpy(&number, uip_appdata, sizeof(number));
     printf("udp-received %u\n", (unsigned)uip_ntohl(number));
   }
 }
@@ -50,7 +49,7 @@ send_packet(const char *arguments)
                : uip_ds6_defrt_head() != NULL && NETSTACK_ROUTING.get_root_ipaddr(&to);
 
   if(routed && bytes >= sizeof(*payload) && bytes <= MAX_BYTES) {
-    simple_udp_sendto(&udp, payload, bytes, &to);
+    uip_udp_packet_sendto(udp, payload, bytes, &to, UIP_HTONS(PORT));
   } else {
     printf("udp-unsent %u\n", number);
   }
@@ -59,11 +58,14 @@ send_packet(const char *arguments)
 PROCESS_THREAD(tagloom_traffic_process, event, data)
 {
   PROCESS_BEGIN();
-  simple_udp_register(&udp, PORT, NULL, PORT, on_datagram);
+  udp = udp_new(NULL, UIP_HTONS(PORT), NULL);
+  udp_bind(udp, UIP_HTONS(PORT));
   while(1) {
-    PROCESS_WAIT_EVENT_UNTIL(event == serial_line_event_message);
+    PROCESS_WAIT_EVENT();
     const char *line = data;
-    if(line[0] == 'u' && line[1] == 'd' && line[2] == 'p' && line[3] == ' ') {
+    if(event == tcpip_event) {
+      take_packet();
+    } else if(event == serial_line_event_message && strncmp(line, "udp ", 4) == 0) {
       send_packet(line + 3);
     }
   }

@@ -12,11 +12,19 @@
 #define ENDLESS_TRANSMISSION 0x42 /* FRMCTRL0 */
 #define UNMODULATED 0x18          /* MDMTEST1 */
 
+/*
+ * Contiki-NG fixes the stack at 2 kB. On an emulated chip the processes took up to 1,130 bytes of it, and the
+ * interrupts up to 880 on top. The linker sorts by alignment, so this lies right below the stack and extends it.
+ */
+#define MORE_STACK_BYTES 320
+static uint8_t more_stack[MORE_STACK_BYTES] __attribute__((section(".stack"), aligned(16)));
+
 static uint32_t frame_control, modem_test;
 
 void
 tagloom_port_init(void)
 {
+  __asm__ volatile("" : : "r"(more_stack)); /* or the linker would drop it */
   /* A carrier holds TSCH's interrupt for 8 ms, and the UART's FIFO fills in 1.4: let other interrupts in. */
   NVIC_SetPriority(SMT_IRQn, 1);
 #if LPM_CONF_ENABLE

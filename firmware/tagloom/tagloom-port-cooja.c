@@ -200,7 +200,9 @@ publish_stack(void)
       mote->origin_us = tagloom_slots_wake_time() - (uint64_t)tsch_current_asn.ls4b * TAGLOOM_SLOT_US - boot_us;
     }
   }
-  mote->sleep_mode = tagloom_node.sleep_mode;
+  if(tagloom_routing_rests()) { /* until its first timetable, a Firefly stays in mode 0 */
+    mote->sleep_mode = tagloom_node.sleep_mode;
+  }
   mote->role = tagloom_cell.role;
   mote->tag = tagloom_cell.tag;
   mote->period = tagloom_cell.period;

@@ -54,6 +54,13 @@
 #error "tagloom supports the targets cooja, zoul and iotlab"
 #endif
 
+/* For data that is dead whenever the processor sleeps. It may lie in the half of RAM that power mode 2 loses. */
+#if CONTIKI_TARGET_ZOUL && PORT_SLEEP_MODE >= 2
+#define PORT_LOST_IN_SLEEP __attribute__((section(".nrdata")))
+#else
+#define PORT_LOST_IN_SLEEP
+#endif
+
 extern const struct radio_driver PORT_DRIVER, PORT_SHIM;
 
 #define PORT_NO_ENERGY_DBM -200 /* below any threshold that a plan can set */

@@ -2,8 +2,8 @@
 #include "tagloom-private.h"
 
 #include "dev/serial-line.h"
-#include "net/ipv6/simple-udp.h"
 #include "net/ipv6/uip-ds6.h"
+#include "net/ipv6/uip-udp-packet.h"
 
 #include <stdio.h>
 
@@ -14,18 +14,23 @@
 #define STEADY_S 120
 
 PROCESS(tagloom_process, "tagloom");
+/* Apart, since datagrams also arrive while the first is running. simple-udp would cost a copy of uIP's buffer. */
+PROCESS(tagloom_udp_process, "tagloom udp");
 
 struct tl_node tagloom_node;
-static struct simple_udp_connection udp;
+static struct uip_udp_conn *udp;
 static uint16_t joined_by; /* the sender of the last beacon that a scan heard */
 
-/* Answering from within the stack's receive path would come close to a Firefly's fixed 2 kB of stack. */
+/*
+ * Answering from within the stack's receive path would come close to a Firefly's fixed 2 kB of stack.
+ * Each arrival polls the process, so the inbox is empty by the time that the processor sleeps.
+ */
 static struct arrival {
   uint32_t asn;
   uint16_t sender;
   int8_t rssi_dbm;
   struct tl_writer message; /* empty for a beacon */
-} inbox[TSCH_MAX_INCOMING_PACKETS - 1];
+} inbox[TSCH_MAX_INCOMING_PACKETS - 1] PORT_LOST_IN_SLEEP;
 static unsigned inbox_count;
 
 /*--- Sending ---------------------------------------------------------------*/
@@ -53,7 +58,9 @@ tagloom_host_address(uip_ipaddr_t *host)
 void
 tagloom_send_to(const uip_ipaddr_t *to, const uint8_t *data, size_t length)
 {
-  simple_udp_sendto(&udp, data, length, to);
+  if(udp != NULL) {
+    uip_udp_packet_sendto(udp, data, length, to, UIP_HTONS(TL_UDP_PORT));
+  }
 }
 
 void
@@ -136,13 +143,22 @@ note_arrival(uint16_t sender, const uint8_t *data, size_t length)
   }
 }
 
-static void
-on_datagram(struct simple_udp_connection *connection, const uip_ipaddr_t *from, uint16_t from_port,
-            const uip_ipaddr_t *to, uint16_t to_port, const uint8_t *data, uint16_t length)
+PROCESS_THREAD(tagloom_udp_process, event, data)
 {
-  if(length > 0) {
-    note_arrival(tagloom_short_address(from), data, length);
+  PROCESS_BEGIN();
+  udp = udp_new(NULL, UIP_HTONS(TL_UDP_PORT), NULL);
+  if(udp == NULL) {
+    printf("tagloom has no UDP connection; raise UIP_CONF_UDP_CONNS\n");
+    PROCESS_EXIT();
   }
+  udp_bind(udp, UIP_HTONS(TL_UDP_PORT));
+  while(1) {
+    PROCESS_WAIT_EVENT_UNTIL(event == tcpip_event);
+    if(uip_newdata() && uip_datalen() > 0) {
+      note_arrival(tagloom_short_address(&UIP_IP_BUF->srcipaddr), uip_appdata, uip_datalen());
+    }
+  }
+  PROCESS_END();
 }
 
 int __real_tsch_packet_parse_eb(const uint8_t *, int, frame802154_t *, struct ieee802154_ies *, uint8_t *, int);
@@ -349,7 +365,6 @@ PROCESS_THREAD(tagloom_process, event, data)
   static struct etimer look;
 
   PROCESS_BEGIN();
-  simple_udp_register(&udp, TL_UDP_PORT, NULL, TL_UDP_PORT, on_datagram);
   while(1) {
     if(!TAGLOOM_CONF_PLANNED && etimer_expired(&look)) {
       tagloom_node.power_dbm = power_dbm();
@@ -410,5 +425,6 @@ tagloom_start(void)
   if(address == 0 || address == TL_EVERYONE) {
     printf("tagloom cannot use the address %04x; give this board another\n", address);
   }
+  process_start(&tagloom_udp_process, NULL);
   process_start(&tagloom_process, NULL);
 }

@@ -85,7 +85,9 @@ class Fleet:
     def reboot(self, index: NodeIndex) -> None:
         self.kill(index)
         self._earlier_us[index] += _spent_us(self.motes[index])
+        sleep_mode = self.motes[index].state.sleep_mode
         self.motes[index] = self._boot(index)
+        self.motes[index].state.sleep_mode = sleep_mode  # its battery's life rests on its usual mode
 
     def radio_us(self) -> NDArray[np.float64]:
         """By node, cause and direction, as the firmware's own meters have it."""

@@ -1,6 +1,7 @@
 """Real Contiki-NG images, named by the environment. Without them these tests are skipped."""
 
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -18,6 +19,8 @@ from tagloom.sim.settings import Event, FirmwareSettings, TrafficSettings, TschS
 from tagloom.wire import control as wire
 from tagloom.wire import ipv6, slip
 from tagloom.wire.pcap import PcapWriter
+
+_SYMBOL = re.compile(r"^(\w+) (\w+) \w (\w+)$", re.MULTILINE)
 
 
 def image(name):
@@ -56,9 +59,11 @@ def line_of_five(duration_s=900, virtual=False, **sections):
     [("FIREFLY_NODE", 16_384), ("FIREFLY_ROOT", 32_768), ("M3_NODE", 65_536), ("M3_ROOT", 65_536)],
 )
 def test_boards_have_the_ram(build, ram_bytes):
-    sizes = subprocess.check_output(["arm-none-eabi-size", image(build)], text=True)
-    _, data, bss = map(int, sizes.splitlines()[1].split()[:3])
-    assert data + bss <= ram_bytes
+    """`.nrdata` is the half of a Firefly's RAM that power mode 2 loses."""
+    sizes = subprocess.check_output(["arm-none-eabi-size", "-A", image(build)], text=True)
+    sections = [line.split() for line in sizes.splitlines() if line.startswith(".")]
+    in_ram = {name: int(size) for name, size, address in sections if int(address) >= 0x2000_0000}
+    assert in_ram[".bss"] < sum(in_ram.values()) - in_ram.get(".nrdata", 0) <= ram_bytes
 
 
 def test_the_loop_closes_under_each_schedule(any_schedule, tmp_path, tshark):
@@ -82,6 +87,19 @@ def test_a_sleeping_network_costs_what_the_model_says(firmware):
     assert real_us[Cause.IDLE, RX] == pytest.approx(model_us[Cause.IDLE, RX], rel=0.15)
     assert record.sleep_modes.tolist() == [0, 2, 2, 2, 2]
     assert not record.warnings
+
+
+def test_motes_that_never_get_a_timetable_never_sleep_deeply(firmware):
+    network = grid_network(3, 1, 40, RadioSettings())
+    record = simulate_motes(Setup(network, random_tags(network, 0, 1), duration_s=300), firmware)
+    assert record.standings == (Standing.JOINED,) * 3
+    assert record.sleep_modes.tolist() == [0, 0, 0]
+
+
+def test_the_stack_of_a_firefly_is_extended_downwards():
+    symbols = subprocess.check_output(["arm-none-eabi-nm", "-S", image("FIREFLY_NODE")], text=True)
+    spans = {name: (int(at, 16), int(size, 16)) for at, size, name in _SYMBOL.findall(symbols)}
+    assert sum(spans["more_stack"]) == spans["stack"][0]
 
 
 def test_tags_are_read_at_another_shift(firmware):
