@@ -21,9 +21,10 @@
 #define ANY_ROOT 0
 /* Where these lie in a status's body, and in a table's bytes. */
 #define STATUS_PARENT_AT 10
-#define STATUS_DIGEST_AT 16
-#define STATUS_PENDING_AT 24
 #define TABLE_PARENT_AT 29
+/* A route's lifetime tells where its parent came from. Neither ever ends. */
+#define FROM_TABLE UIP_SR_INFINITE_LIFETIME
+#define FROM_STATUS (UIP_SR_INFINITE_LIFETIME - 1)
 
 extern const struct routing_driver rpl_lite_driver;
 
@@ -125,29 +126,34 @@ parent_in_command(struct tl_reader relay)
   return field(relay, TABLE_PARENT_AT - offset, 2);
 }
 
-/* A status names the way by which commands last came. That is the way of packets only while there is no table. */
+static bool
+has_planned_route(const uip_ipaddr_t *ip)
+{
+  const uip_sr_node_t *node = uip_sr_get_node(NULL, ip);
+
+  return node != NULL && node->parent != NULL && node->lifetime == FROM_TABLE;
+}
+
+/* A status names the way by which commands last came. Packets take that way only until a table names a parent. */
 void
 tagloom_routing_learn(const uint8_t *data, size_t length)
 {
   struct tl_message message;
   uip_ipaddr_t child_ip, parent_ip;
-  uint16_t parent = 0;
 
   if(!tagloom_node.is_root || length == 0 || (data[0] != TL_RELAY && data[0] != TL_STATUS)
      || !tl_parse(&message, data, length)) {
     return;
   }
-  if(message.kind == TL_RELAY) {
-    parent = parent_in_command(message.body);
-  } else if(field(message.body, STATUS_DIGEST_AT, 4) == 0 && field(message.body, STATUS_PENDING_AT, 4) == 0) {
-    parent = field(message.body, STATUS_PARENT_AT, 2);
-  }
-  if(parent != 0 && parent != message.node) {
-    global_address(&child_ip, message.node);
+  bool is_command = message.kind == TL_RELAY;
+  uint16_t parent = is_command ? parent_in_command(message.body) : field(message.body, STATUS_PARENT_AT, 2);
+  global_address(&child_ip, message.node);
+  if(parent != 0 && parent != message.node && (is_command || !has_planned_route(&child_ip))) {
+    uint32_t lifetime = is_command ? FROM_TABLE : FROM_STATUS;
     global_address(&parent_ip, parent);
     /* Without a parent first: a tree that changes node by node has loops for a while, which would be refused. */
-    uip_sr_update_node(NULL, &child_ip, NULL, UIP_SR_INFINITE_LIFETIME);
-    uip_sr_update_node(NULL, &child_ip, &parent_ip, UIP_SR_INFINITE_LIFETIME);
+    uip_sr_update_node(NULL, &child_ip, NULL, lifetime);
+    uip_sr_update_node(NULL, &child_ip, &parent_ip, lifetime);
   }
 }
 

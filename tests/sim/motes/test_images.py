@@ -174,6 +174,15 @@ def test_virtual_tags_downward_traffic_and_repeatability(firmware):
     assert np.array_equal(first.radio_us, second.radio_us)
 
 
+def test_the_root_s_packets_follow_the_plan_where_commands_came_another_way(firmware):
+    network = grid_network(5, 5, 30, RadioSettings())
+    traffic = TrafficSettings(start_s=600, stop_s=720, direction="down")
+    reading = ReadingSettings(start_s=600)
+    setup = Setup(network, random_tags(network, 150, 1), 1, 780, "greedy", reading=reading, traffic=traffic)
+    packets = simulate_motes(setup, firmware).packets
+    assert packets.delivered == packets.generated == 48
+
+
 def test_cells_come_back_after_a_reboot_and_after_a_loss_of_synchronisation(firmware):
     last, beside = "5", "4"
     events = (
