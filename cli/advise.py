@@ -11,6 +11,8 @@ from .shared import (
     SetOption,
     WorkersOption,
     counting,
+    print_figures,
+    print_remarks,
     print_table,
 )
 
@@ -42,4 +44,7 @@ def advise(
         )
     report = advice.save(out or fresh_folder(f"{loaded.name}-advice"), figures)
     print_table(advice.table())
-    print(*advice.verdict(), f"Report: {report}", sep="\n")
+    print(*advice.verdict(), sep="\n")
+    print_remarks([advice.caveat] if advice.caveat else [])
+    print_figures(report.parent, figures)
+    print(f"Report: {report}")

@@ -1,11 +1,19 @@
 """`tagloom place`: the nodes to buy for a floor, and where they go."""
 
-import textwrap
 from typing import Annotated
 
 import typer
 
-from .shared import FiguresOption, OutOption, ScenarioArgument, SetOption, print_figures, progress_bar
+from .shared import (
+    FiguresOption,
+    OutOption,
+    ScenarioArgument,
+    SetOption,
+    print_figures,
+    print_headlines,
+    print_remarks,
+    progress_bar,
+)
 
 
 def place(
@@ -30,12 +38,8 @@ def place(
     with progress_bar("Placing") as progress:
         plan = study.place(loaded, simulate=simulate, progress=progress)
     report = plan.save(out or fresh_folder(f"{loaded.name}-layout"), figures)
-    for headline in plan.headlines():
-        print(f"{headline.label}: {headline.value}")
-        print(textwrap.fill(headline.note, 100, initial_indent="    ", subsequent_indent="    "))
-    for note in plan.brief.notes:
-        print(f"Note: {note}")
-    for warning in plan.warnings():
-        print(f"Warning: {warning}")
+    page = plan.page()
+    print_headlines(page.headlines)
+    print_remarks(page.notes, page.warnings)
     print_figures(report.parent, figures)
     print(f"Scenario: {report.with_name(SCENARIO)}\nReport: {report}")

@@ -11,6 +11,7 @@ from .shared import (
     ScenarioArgument,
     SetOption,
     print_figures,
+    print_remarks,
     print_run,
     progress_bar,
 )
@@ -77,7 +78,7 @@ def run(
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(help="The result folder of a run or a study.")],
+    folder: Annotated[Path, typer.Argument(help="The result folder of a run, a study or a layout.")],
     figures: FiguresOption = False,
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Work out a live run's results from its journal again.")
@@ -85,7 +86,6 @@ def report(
 ) -> None:
     """Draw a result folder's report again, and export its figures. A killed live run is rebuilt first."""
     from ..bridge import JOURNAL_NAME
-    from ..common.errors import InputError
     from ..study.redraw import study_page
     from ..study.results import RUN_FOLDER, open_run
     from ..study.results.figure_files import figures_folder
@@ -95,11 +95,6 @@ def report(
         from ..study import live
 
         live.rebuild(folder)
-    if not RUN_FOLDER.read_marker(folder) and (folder / "placement.json").exists():
-        raise InputError(
-            f"{folder} holds a layout, whose report needs more than the folder; run `tagloom place` "
-            "again, with --figures for its figures"
-        )
     is_study = any(stored.read_marker(folder) for stored in STUDY_FOLDERS.values())
     finished = None if is_study else open_run(folder)
     page = finished.page() if finished else study_page(folder)
@@ -107,7 +102,8 @@ def report(
     if finished:
         print_run(finished, folder / "report.html")
     else:
-        print(page.title, *(f"Warning: {text}" for text in page.warnings), sep="\n")
+        print(page.title)
+        print_remarks(page.notes, page.warnings)
         print(f"Report: {folder / 'report.html'}")
     if figures:
         into = figures_folder(folder, figures)

@@ -4,7 +4,7 @@ import logging
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +15,7 @@ from typer.core import TyperCommand
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..study.report import Headline
     from ..study.results import Run
 
 log = logging.getLogger(__name__)
@@ -71,16 +72,24 @@ def print_figures(folder: Path, figures: bool | Path) -> None:
         print(f"Figures: {figures_folder(folder, figures)}")
 
 
+def print_headlines(headlines: "Iterable[Headline]") -> None:
+    for headline in headlines:
+        print(f"{headline.label}: {headline.value}")
+        print(textwrap.fill(headline.note, 100, initial_indent="    ", subsequent_indent="    "))
+
+
+def print_remarks(notes: Iterable[str], warnings: Iterable[str] = ()) -> None:
+    for note in notes:
+        print(f"Note: {note}")
+    for warning in warnings:
+        print(f"Warning: {warning}")
+
+
 def print_run(run: "Run", report: Path) -> None:
     from ..study.results.headlines import headlines
 
-    for headline in headlines(run):
-        print(f"{headline.label}: {headline.value}")
-        print(textwrap.fill(headline.note, 100, initial_indent="    ", subsequent_indent="    "))
-    for note in run.summary["notes"]:
-        print(f"Note: {note}")
-    for warning in run.summary["warnings"]:
-        print(f"Warning: {warning}")
+    print_headlines(headlines(run))
+    print_remarks(run.summary["notes"], run.summary["warnings"])
     print(f"Report: {report}")
 
 

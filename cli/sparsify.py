@@ -1,6 +1,14 @@
 """`tagloom sparsify`: link sparsification policies side by side."""
 
-from .shared import FiguresOption, OutOption, ScenarioArgument, SetOption, print_figures, progress_bar
+from .shared import (
+    FiguresOption,
+    OutOption,
+    ScenarioArgument,
+    SetOption,
+    print_figures,
+    print_remarks,
+    progress_bar,
+)
 
 
 def sparsify(
@@ -42,7 +50,6 @@ def sparsify(
             Console(width=110, markup=False).print(table, "")
     for headline in page.headlines:
         print(f"{headline.label}: {headline.value} {headline.note}")
-    for note in page.warnings:
-        print(f"Note: {note}")
+    print_remarks(page.notes)
     print(f"Report: {report}")
     print_figures(report.parent, figures)

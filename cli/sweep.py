@@ -12,6 +12,7 @@ from .shared import (
     WorkersOption,
     counting,
     print_figures,
+    print_remarks,
     print_table,
 )
 
@@ -50,8 +51,7 @@ def sweep(
     print_table(found.table())
     for verdict in found.verdicts():
         print(verdict)
-    for warning in found.warnings:
-        print(f"Warning: {warning}")
+    print_remarks(found.notes, found.warnings)
     print_figures(folder, figures)
     print(f"Table: {folder / 'summary.csv'}\nReport: {folder / 'report.html'}")
     if len(found.failed):

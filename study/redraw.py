@@ -9,7 +9,7 @@ from .results import StoredStudy, open_study
 
 
 def study_page(folder: Path | str) -> Page:
-    """The report of the comparison, sweep, advice or sparsification study in `folder`.
+    """The report of the comparison, sweep, advice, layout or sparsification study in `folder`.
 
     Raises `InputError` if the folder holds no finished study, or is damaged.
     """
@@ -38,9 +38,8 @@ def _sweep(name: str, stored: StoredStudy) -> Page:
         "battery pays. Run it again before you rank settings by those figures."
     )
     warnings = tuple(description.get("warnings", [first_release]))
-    return Sweep(
-        name, tuple(description["vary"]), tables["summary"], tables["runs"], 0, description, warnings
-    ).page()
+    by, notes = tuple(description["vary"]), tuple(description.get("notes", ()))
+    return Sweep(name, by, tables["summary"], tables["runs"], 0, description, warnings, notes).page()
 
 
 def _advice(name: str, stored: StoredStudy) -> Page:
@@ -52,7 +51,9 @@ def _advice(name: str, stored: StoredStudy) -> Page:
         description.get("weakest_mw", {}),
         description.get("collapsed", 0),
     )
-    advice = Advice(name, ranking, runs, *found, description)
+    advice = Advice(
+        name, ranking, runs, *found, description, description.get("refusal"), description.get("caveat")
+    )
     if advice.weakest:
         return advice.page()
     # The first release stored the ranking, but not what the weakest node spends.
@@ -74,4 +75,16 @@ def _sparsification(name: str, stored: StoredStudy) -> Page:
     )
 
 
-_PAGES = {"compare": _comparison, "sweep": _sweep, "advise": _advice, "sparsify": _sparsification}
+def _layout(name: str, stored: StoredStudy) -> Page:
+    from .place.page import layout_page
+
+    return layout_page(stored.description, *(stored.tables[table] for table in ("nodes", "tags", "coverage")))
+
+
+_PAGES = {
+    "place": _layout,
+    "compare": _comparison,
+    "sweep": _sweep,
+    "advise": _advice,
+    "sparsify": _sparsification,
+}

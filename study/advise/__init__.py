@@ -15,6 +15,7 @@ from ...common.workers import Progress, WorkerFailure, in_process_if_alone
 from ...control.record import Cause
 from ...sim.run import Setup, simulate
 from ..lifetime import Supply
+from ..results.summary.tags import link_budget_caveat
 from ..run import prepare
 from ..scenario import Scenario, ScenarioSource, load_scenario
 from ..scenario.sections import MAX_RUNS
@@ -101,8 +102,8 @@ def advise(
     variants = adviser.toward_goal(base) if goal.words else adviser.next_variants(base)
     runs = pd.DataFrame([row for n, v in enumerate(variants) for row in adviser.rows(n, v, base)])
     settings = {"seeds": seeds, "top": top, "goal": goal.words, "scenario": scenario.model_dump(mode="json")}
-    collapsed, refusal = sum(seen.collapsed for seen in base.seen), _refusal(base)
-    return Advice(scenario.name, rank(runs), runs, *_weakest(base), collapsed, settings, refusal)
+    collapsed, remarks = sum(seen.collapsed for seen in base.seen), (_refusal(base), base.seen[0].caveat)
+    return Advice(scenario.name, rank(runs), runs, *_weakest(base), collapsed, settings, *remarks)
 
 
 class _Adviser:
@@ -226,9 +227,11 @@ class _Adviser:
 
 def _observe(setup: Setup) -> Observation:
     try:
-        return Observation.of(simulate(setup), setup.tsch.schedule == "planned")
+        record = simulate(setup)
     except InputError as error:  # such as a schedule that does not fit the period
         return replace(Observation.guessed(setup.network), refusal=str(error))
+    caveat = link_budget_caveat(record, record.schedule, setup.carrier) if record.schedule else None
+    return replace(Observation.of(record, setup.tsch.schedule == "planned"), caveat=caveat)
 
 
 def _refusal(variant: _Variant) -> str | None:

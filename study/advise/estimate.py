@@ -38,6 +38,8 @@ class Observation:
     planned: bool = False
     refusal: str | None = None
     """Why the scenario could not run. The other fields are then a guess."""
+    caveat: str | None = None
+    """The summary's `link_budget_caveat`."""
 
     @classmethod
     def guessed(cls, network: Network) -> "Observation":

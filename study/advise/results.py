@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,11 @@ import numpy as np
 import pandas as pd
 
 from ..report import Figure, Headline, Page, Part, Series
+from ..report.figure import GREEN, GREY, RED, SKY, SLATE
+from ..report.interactive import LYING_NAME_CHARACTERS
 from ..report.tables import as_table, interval_text
-from ..report.wording import amount
+from ..report.wording import capital, days, listed
+from ..results.energy_parts import USES
 from ..results.figure_files import Figures
 from ..results.statistics import mean_intervals
 from ..results.studies import save_study
@@ -31,7 +35,10 @@ _ACTIONS = {
     "setting": "set {}",
     "period": "set {}",
 }
-_CAUSES = {"idle": "idle listening", "sleep": "the sleeping board", "network": "TSCH and RPL"}
+_NAMES = {"root": "root at {}", "mains": "mains at {}", "setting": "{}", "period": "{}", "none": "no change"}
+_USES = {cause.name.lower(): use for cause, use in USES.items()} | {"sleep": ("the sleeping board", SLATE)}
+_VERDICT_COLORS = {REACHES: GREEN, "helps": GREEN, "unclear": SKY, "loses data": RED}
+MOST_BARS = 15
 
 
 def rank(runs: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +65,9 @@ def rank(runs: pd.DataFrame) -> pd.DataFrame:
     )
     effort = [sum(_EFFORT[kind] for kind in change.split(" + ")) for change in table["change"]]
     delivered = table["delivered_percent"].clip(upper=100 * ENOUGH_DELIVERED).round()
-    order = np.lexsort((-table["days"], -delivered, reaches * effort, ~reaches & loses, ~reaches))
+    # Of the ways to reach the goal by reading less often, the mildest comes first.
+    life = np.where(reaches & table["change"].str.contains("period"), table["days"], -table["days"])
+    order = np.lexsort((life, -delivered, reaches * effort, ~reaches & loses, ~reaches))
     return table.iloc[order].reset_index(drop=True)
 
 
@@ -78,6 +87,8 @@ class Advice:
     settings: Mapping[str, Any]
     refusal: str | None = None
     """Why the scenario cannot run at the period that the goal asks for."""
+    caveat: str | None = None
+    """What the delivery rests on, if the link budget would reach fewer tags."""
 
     @property
     def best(self) -> dict[str, Any] | None:
@@ -89,9 +100,9 @@ class Advice:
         """The advice in a few sentences."""
         first, total_mw = self.ranking.iloc[0], sum(self.weakest_mw.values())
         causes = sorted(self.weakest_mw.items(), key=lambda item: -item[1])[:3]
-        spent = ", ".join(f"{mw / total_mw:.0%} {_CAUSES.get(cause, cause)}" for cause, mw in causes)
+        spent = ", ".join(f"{mw / total_mw:.0%} {_USES[cause][0]}" for cause, mw in causes)
         lines = [
-            f"The first battery lasts {amount(first['days_before'], 'days')}. "
+            f"The first battery lasts {days(first['days_before'])}. "
             f"Most often it is node {self.weakest}'s: {spent}."
         ]
         if self.refusal:
@@ -101,7 +112,7 @@ class Advice:
         if goal := self.settings.get("goal"):
             lines += self._on_goal(goal)
         elif self.best:
-            lines += [f"{_capital(_actions(first))}: {_life(first)}.", _flags(first)]
+            lines += [f"{capital(_actions(first))}: {_life(first)}.", _flags(first)]
         elif "unclear" in set(self.ranking["verdict"]):
             lines.append(
                 "No change helps clearly: the gains are within the spread over seeds. Try more seeds."
@@ -128,16 +139,19 @@ class Advice:
         if first["change"] == "none":
             met = f"The network can {goal} with no other change: {outcome}."
             return [met, _flags(first)] if self.best else [met]
-        return [f"To {goal}, {_actions(first)}: {outcome}.", _flags(first)]
+        lines = [f"To {goal}, {_actions(first)}: {outcome}.", _flags(first)]
+        rarer = self.ranking.query("change == 'period' and verdict == @REACHES")
+        if len(rarer) and first["change"] != "period":
+            lines.append(f"Or only read less often, with {rarer['node'].iat[0]}: {_life(rarer.iloc[0])}.")
+        return lines
 
     def table(self) -> pd.DataFrame:
         """The ranking as text."""
         rows = self.ranking.to_dict("records")
         return pd.DataFrame(
             {
-                "change": row["change"],
-                "node or setting" if self.settings.get("goal") else "node": row["node"],
-                "first battery, days": f"{row['days']:,.1f}",
+                "change": _name(row),
+                "first battery, days": interval_text(row["days"], row["days"]),
                 "gain %": interval_text(row["gain_percent"], row["ci95_high"]),
                 "delivered %": f"{row['delivered_percent']:.1f}",
                 "verdict": row["verdict"],
@@ -146,31 +160,45 @@ class Advice:
         )
 
     def page(self) -> Page:
-        ranking, (life, advice, *rest) = self.ranking.replace(np.inf, np.nan), self.verdict()
-        names = [
-            f"{change}: {node}" if node else change
-            for change, node in zip(ranking["change"], ranking["node"], strict=True)
-        ]
-        error = (ranking["ci95_high"] - ranking["gain_percent"]).tolist()
-        gains = Series("bars", "mean and 95% interval", names, ranking["gain_percent"].tolist(), error=error)
-        draw = Series("bars", f"node {self.weakest}", list(self.weakest_mw), list(self.weakest_mw.values()))
+        (life, advice, *rest), first = self.verdict(), self.ranking.iloc[0]
+        before = days(first["days_before"]) if np.isfinite(first["days_before"]) else "not known"
         headlines = [
-            Headline("First battery lasts", amount(ranking["days_before"].iloc[0], "days"), life),
-            Headline("Best change", names[0] if self.best else "none", advice),
+            Headline("First battery lasts", before, life),
+            Headline("Best change", _name(first) if self.best is not None else "none found", advice),
         ]
+        text = "How much longer the first battery lasts with each change: the mean and its 95% interval."
+        text += f" The figure has the first {MOST_BARS}." if len(self.ranking) > MOST_BARS else ""
         parts = [
-            Part(
-                "Ranking",
-                " ".join(rest),
-                Figure("gain", "Change", "Longer life (%)", [gains]),
-                as_table(self.table()),
-            ),
-            Part("What the weakest node spends", figure=Figure("weakest", "Cause", "Mean draw (mW)", [draw])),
+            *([Part("What to do", points=rest)] if rest else []),
+            Part("Ranking", text, self._gains(), as_table(self.table())),
+            *([] if self.refusal or first["days_before"] == np.inf else [self._weakest_part()]),
         ]
         subtitle = (
             f"Simulation, with {self.settings['seeds']} seeds for each change on the same nodes and tags."
         )
-        return Page(f"Advice for {self.name}", subtitle, headlines, parts)
+        notes = [self.caveat] if self.caveat else []
+        return Page(f"Advice for {self.name}", subtitle, headlines, parts, notes=notes)
+
+    def _gains(self) -> Figure:
+        series, shown = [], self.ranking.head(MOST_BARS).replace(np.inf, np.nan)
+        # One series for each run of equal verdicts keeps the ranking's order. The first of each is named.
+        named = set()
+        for verdict, group in groupby(shown.to_dict("records"), key=lambda row: row["verdict"]):
+            rows = list(group)
+            gains = [row["gain_percent"] for row in rows]
+            error = [row["ci95_high"] - row["gain_percent"] for row in rows]
+            name, color = "" if verdict in named else verdict, _VERDICT_COLORS.get(verdict, GREY)
+            series.append(Series("bars", name, list(map(_name, rows)), gains, color, error=error))
+            named.add(verdict)
+        row_px = 22 + 16 * (max(len(x) for one in series for x in one.x) // LYING_NAME_CHARACTERS)
+        height_px = 130 + row_px * len(shown)
+        return Figure("gain", "Change", "Longer life (%)", series, True, height_px=height_px, lying=True)
+
+    def _weakest_part(self) -> Part:
+        used = sorted((item for item in self.weakest_mw.items() if item[1]), key=lambda item: -item[1])
+        series = [Series("bars", "", [_USES[use][0]], [mw], _USES[use][1]) for use, mw in used]
+        figure = Figure("weakest", "Use", "Steady draw (mW)", series, stacked=True, height_px=320)
+        return Part("What the weakest node spends", f"Node {self.weakest}, with no change.", figure)
 
     def save(self, folder: Path | str, figures: Figures = False) -> Path:
         """Write `summary.csv`, `runs.csv`, the report and, if asked, `figures/`. Return the report's path."""
@@ -179,25 +207,31 @@ class Advice:
             "weakest": self.weakest,
             "weakest_mw": dict(self.weakest_mw),
             "collapsed": int(self.collapsed),
+            "refusal": self.refusal,
+            "caveat": self.caveat,
         }
         description = {"name": self.name, **found, **self.settings}
-        return save_study(Path(folder), "advise", description, tables, self.page(), figures)
+        return save_study(Path(folder), "advise", description, tables, self.page(), figures, ["weakest"])
+
+
+def _steps(row: Any, wording: Mapping[str, str]) -> list[str]:
+    kinds = row["change"].split(" + ")
+    places = row["node"].split(" + ", len(kinds) - 1)
+    return [wording[kind].format(where) for kind, where in zip(kinds, places, strict=True)]
+
+
+def _name(row: Any) -> str:
+    return ", ".join(_steps(row, _NAMES))
 
 
 def _actions(row: Any) -> str:
-    kinds = row["change"].split(" + ")
-    places = row["node"].split(" + ", len(kinds) - 1)
-    return " and ".join(_ACTIONS[kind].format(where) for kind, where in zip(kinds, places, strict=True))
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]
+    return listed(_steps(row, _ACTIONS))
 
 
 def _life(row: Any) -> str:
     if row["days"] == np.inf:
         return "no battery is left"
-    return f"the first battery then lasts {amount(row['days'], 'days')}"
+    return f"the first battery then lasts {days(row['days'])}"
 
 
 def _flags(row: Any) -> str:

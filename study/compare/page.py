@@ -64,9 +64,14 @@ def compare_page(
 ) -> Page:
     others = runs.loc[runs["scheduler"] != BASELINE] if len(set(runs["scheduler"])) > 1 else runs
     overall = mean_intervals(others, ["scheduler"], ["energy_saved_percent"]).to_dict("records")
-    note = "Mean saving on TagAlong in carriers and reads (Eq. 5.23), a small part of what a battery pays."
+    note = (
+        "Mean saving on TagAlong, the baseline scheduler, in the energy of carriers and reads (the thesis's "
+        "Eq. 5.23). That is only part of what a battery pays."
+    )
     headlines = [
-        Headline(row["scheduler"], amount(row["mean"], "%") if row["n"] else "failed", note)
+        Headline(
+            f"Energy that {row['scheduler']} saves", amount(row["mean"], "%") if row["n"] else "failed", note
+        )
         for row in overall
     ]
     labels = PAIRED | {
@@ -88,7 +93,8 @@ def compare_page(
     if notes:
         parts.append(Part(NOTES_TITLE, table=PageTable(["Note"], [[note] for note in notes])))
     subtitle = (
-        f"{runs['instance'].nunique():,} instances, each with its ids shuffled and given to every scheduler. "
-        f"Schedules and formula only; nothing is simulated. {margin_text(margin_db)}"
+        "A scheduler chooses which nodes emit a carrier, and when, so that every battery-free tag is read. "
+        f"{runs['instance'].nunique():,} instances, each with its ids shuffled, were given to every "
+        f"scheduler. Schedules and formula only; nothing is simulated. {margin_text(margin_db)}"
     )
     return Page(f"Schedulers on {name}", subtitle, headlines, parts, failures(runs))

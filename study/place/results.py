@@ -15,25 +15,22 @@ from ruamel.yaml import YAML
 from ...common.spreadsheet import write_csv
 from ...control.settings import DEFAULT_START_S
 from ...radio.settings import DEFAULT_RADIO
-from ..report import Headline, Page
-from ..results.figure_files import FIGURES_FOLDER, Figures, stage_figures
-from ..results.folder import FORMAT, REPORT, ResultFolder
+from ..report import Page
+from ..results.figure_files import FIGURES_FOLDER, Figures, exported_paths, stage_figures
+from ..results.folder import FORMAT, REPORT
+from ..results.studies import STUDY_FOLDERS
+from ..results.summary.network import walls_table
 from ..scenario import Scenario
 from .brief import Brief
+from .coverage import coverage_table
 from .layout import Layout
-from .page import floor_parts
+from .page import FIGURES, layout_page
 from .trial import ENOUGH, Trial
 
-MARKER, SCENARIO = "placement.json", "scenario.yaml"
+SCENARIO = "scenario.yaml"
 FORMING_S_PER_NODE = 6
 """Chosen: twice what the survey and the first tables take in a dense network of 130 nodes."""
-PLACEMENT_FOLDER = ResultFolder(
-    "tagloom place",
-    MARKER,
-    ("nodes.csv", "tags.csv", "walls.csv", SCENARIO, REPORT),
-    lambda marker: "lower_bound" in marker,
-    (FIGURES_FOLDER,),
-)
+PLACEMENT_FOLDER = STUDY_FOLDERS["place"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,37 +104,10 @@ class FloorPlan:
             names[site] = next(free)
         return names
 
-    def headlines(self) -> list[Headline]:
-        layout, served = self.layout, len(self.brief.tags) - len(self.unserved)
-        bought = ", ".join(f"{n:,} {role}{'s' * (n != 1)}" for role, n in self.bought.items()) or "Nothing"
-        proof = f"None on the {len(layout.sites):,} sites on offer costs under {self.lower_bound:,.10g}"
-        margins = (
-            f"Each has at least {np.nanmin(layout.margin_db):.1f} dB to spare"
-            if served
-            else "None can be read"
-        )
-        spare = ", also when any one relay or emitter fails" * self.brief.settings.survive_failure
-        by_budget = self.brief.carrier.by_budget(True)
-        model = "the source papers' link budget, which we have not measured" if by_budget else "the threshold"
-        headlines = [
-            Headline(
-                "Cost",
-                f"{self.cost:,.10g}",
-                f"{bought} to buy. {proof}; a greedy layout costs {layout.greedy_cost:,.10g}.",
-            ),
-            Headline(
-                "Tags served",
-                f"{served:,} of {len(self.brief.tags):,}",
-                f"{margins}. The fade margin is {self.brief.fade_margin_db:g} dB{spare}. By {model}.",
-            ),
-        ]
-        if (trial := self.trial) and trial.reads_due:
-            draws = f"{trial.draws} draws" if trial.draws > 1 else "one draw"
-            note = f"Of the served tags, under {draws} of the shadowing. `run` adds the mesh's losses."
-            headlines.append(
-                Headline("Read in simulation", f"{trial.readings_delivered / trial.reads_due:.1%}", note)
-            )
-        return headlines
+    @cached_property
+    def coverage(self) -> pd.DataFrame:
+        """The `margin_db` that one more tag would have, at each point of a grid on each storey with tags."""
+        return coverage_table(self.brief, self.layout)
 
     def warnings(self) -> list[str]:
         layout, trial = self.layout, self.trial
@@ -155,24 +125,22 @@ class FloorPlan:
         if trial and trial.worst_share < ENOUGH:
             warnings.append(
                 f"The simulation did not confirm the layout: its worst draw reads {trial.worst_share:.1%} "
-                "of the "
-                "served tags. Raise place.fade_margin_db."
+                "of the served tags. Raise place.fade_margin_db."
             )
         return warnings
 
     def page(self) -> Page:
-        width_m, depth_m = self.brief.corners_m[1] - self.brief.corners_m[0]
-        subtitle = f"A plan from the radio model, on a floor of {width_m:.4g} m by {depth_m:.4g} m."
-        parts = floor_parts(self.brief, self.layout, self.nodes, self.tags)
-        return Page(f"Layout for {self.scenario.name}", subtitle, self.headlines(), parts, self.warnings())
+        return layout_page(self._summary(), self.nodes, self.tags, self.coverage)
 
     def save(self, folder: Path | str, figures: Figures = False) -> Path:
         """Write the tables, `scenario.yaml`, `placement.json` and the report. Return the report's path."""
         folder = Path(folder)
         PLACEMENT_FOLDER.check(folder, [*self.scenario.files, self.scenario.source])
-        with PLACEMENT_FOLDER.saving(folder) as staging:
+        with PLACEMENT_FOLDER.saving(folder, exported_paths(FIGURES)) as staging:
             self.write_inputs(staging)
-            (staging / MARKER).write_text(json.dumps(self._summary(), indent=2, allow_nan=False) + "\n")
+            write_csv(self.coverage, staging / "coverage.csv")
+            summary = json.dumps(self._summary(), indent=2, allow_nan=False)
+            (staging / PLACEMENT_FOLDER.marker).write_text(summary + "\n")
             page = self.page()
             page.write(staging / REPORT)
             stage_figures(page, folder, staging, figures, earlier=(folder / FIGURES_FOLDER).is_dir())
@@ -194,8 +162,7 @@ class FloorPlan:
             key: value for key, value in radio.items() if value != usual[key]
         }
         if self.scenario.floor.walls_file:
-            walls = np.column_stack([brief.present.walls.ends_m, brief.present.walls.loss_db])
-            write_csv(pd.DataFrame(walls, columns=["x1", "y1", "x2", "y2", "loss_db"]), folder / "walls.csv")
+            write_csv(walls_table(brief.present.walls), folder / "walls.csv")
             keys["floor"] |= {"walls": [], "walls_file": "walls.csv"}
         yaml = YAML()
         yaml.default_flow_style = None  # a wall's ends stay on one line
@@ -203,16 +170,25 @@ class FloorPlan:
         return folder / SCENARIO
 
     def _summary(self) -> dict[str, Any]:
+        brief = self.brief
         return {
             "format": FORMAT,
+            "name": self.scenario.name,
             "cost": self.cost,
             "lower_bound": self.lower_bound,
             "unserved": [{"tag": tag, "reason": reason} for tag, reason in self.unserved.items()],
             "greedy_cost": self.layout.greedy_cost,
             "bought": self.bought,
             "sites": len(self.layout.sites),
-            "fade_margin_db": self.brief.fade_margin_db,
+            "fade_margin_db": brief.fade_margin_db,
+            "survive_failure": brief.settings.survive_failure,
+            "tag_model": "link-budget" if brief.carrier.by_budget(True) else "threshold",
             "trial": self.trial and asdict(self.trial),
             "warnings": self.warnings(),
-            "notes": list(self.brief.notes),
+            "notes": list(brief.notes),
+            "floor": {
+                "corners_m": brief.corners_m.tolist(),
+                "storey_m": brief.radio.floor_height_m,
+                "walls": walls_table(brief.present.walls).to_dict("list"),
+            },
         }

@@ -9,6 +9,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import cycle, pairwise
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,10 +17,12 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from matplotlib.font_manager import FontProperties
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from .figure import PALETTE, Figure, Series, box_statistics
+from .figure import PALETTE, Figure, Series, box_statistics, log_ticks, tick_text
 
 FONT_PT = 8
 # Chosen, by looking at the bundled scenarios' figures.
@@ -31,7 +34,7 @@ _MOST_CATEGORIES = 40
 _MOST_LINES = 3
 _TALL_PT = 450
 _MOST_ATTEMPTS = 8
-_MARKERS = {"circle": "o", "cross": "X", "square": "s"}
+_MARKERS = {"circle": "o", "cross": "X", "square": "s", "triangle": "^"}
 # By colour, so that curves differ in black and white too.
 _CURVE_MARKERS: dict[str, str] = dict(zip(PALETTE, cycle("os^Dv<>pP")))
 
@@ -40,12 +43,14 @@ def draw(figure: Figure, width_in: float) -> Canvas:
     """Call this, and save its result, with matplotlib's font size set to `FONT_PT`."""
     width_pt, categories = 72 * width_in, figure.categories
     height_pt = figure.height_px * (0.3 + 0.03 * width_in)
-    names = _upright_names(categories, width_pt)
+    names = None if figure.lying else _upright_names(categories, width_pt)
     lying = names is None
     if names is None:
         names, rows = _lying_names(categories, width_pt), min(len(categories), _MOST_CATEGORIES)
         bars_pt = min(5 * _bars_per_category(figure), _TALL_PT / 1.5 / rows)
         height_pt = max(rows * max(_LINE_PT * (max(map(_lines, names)) + 0.3), bars_pt) + 50, 120)
+    if figure.y_names:
+        height_pt = max(height_pt, _LINE_PT * len(figure.y_names) + 50)
 
     canvas = Canvas(figsize=(width_in, 1), layout="constrained")
     FigureCanvasAgg(canvas)
@@ -63,6 +68,8 @@ def draw(figure: Figure, width_in: float) -> Canvas:
             axes.set_ylim(len(names) - 0.5, -0.5)
         else:
             axes.set_xlim(-0.5, len(names) - 0.5)
+    if figure.y_names:
+        across.set_ticks(range(1, len(figure.y_names) + 1), figure.y_names)
     for axis, limits in (along, figure.x_range), (across, figure.y_range):
         if limits:
             (axes.set_xlim if axis is axes.xaxis else axes.set_ylim)(limits)
@@ -70,7 +77,8 @@ def draw(figure: Figure, width_in: float) -> Canvas:
         height_pt = float(np.clip((width_pt - _MARGIN_PT) * axes.get_data_ratio(), 45, 320)) + 40
     canvas.set_figheight((height_pt + _add_legend(canvas, axes, width_pt)) / 72)
     titles: dict[Axis, str] = {along: figure.x_label, across: figure.y_label}
-    _settle(canvas, titles, [across] if categories else [along, across], figure)
+    numeric = [axis for axis, named in ((along, categories), (across, figure.y_names)) if not named]
+    _settle(canvas, titles, numeric, figure)
     return canvas
 
 
@@ -119,7 +127,10 @@ def _add_legend(canvas: Canvas, axes: Axes, width_pt: float) -> float:
     if not handles:
         return 0
     labels = [_broken(label[1:], width_pt - _LEGEND_KEY_PT - 15, _MOST_LINES) for label in labels]
-    columns = max(1, int((width_pt - 10) // (max(map(_width_pt, labels)) + _LEGEND_KEY_PT)))
+    entries_pt = np.array([_width_pt(label) + _LEGEND_KEY_PT for label in labels])
+    # The fewest rows that fit. matplotlib fills column by column, and each is as wide as its widest entry.
+    counts = (-(-len(labels) // rows) for rows in range(1, len(labels)))
+    columns = next((n for n in counts if sum(map(max, np.array_split(entries_pt, n))) <= width_pt - 10), 1)
     spacing = {"handlelength": 1.6, "handletextpad": 0.6, "columnspacing": 1.4, "labelspacing": 0.3}
     legend = canvas.legend(
         handles, labels, loc="outside upper center", ncols=columns, frameon=False, **spacing
@@ -174,16 +185,11 @@ def _set_ticks(axis: Axis, most: int, whole: bool) -> None:
             low, high
         )
     )
-    if axis.get_scale() == "log":
-        decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
-        # Decades where there are enough of them, then 1-2-5, and even steps within less than that.
-        for steps in [1, 2, 5], [1]:
-            found = np.outer(decades, steps).ravel()
-            if ((low <= found) & (found <= high)).sum() >= 3:
-                ticks = found
+    if axis.get_scale() == "log" and len(log_ticks(low, high)):
+        ticks = log_ticks(low, high)
     ticks = ticks[(low <= ticks) & (ticks <= high)]
     axis.set_ticks(ticks[:: -(-len(ticks) // (most + 1)) or 1])
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 14) + 0:,.12g}"))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: tick_text(value)))
     axis.set_minor_formatter(NullFormatter())
 
 
@@ -204,6 +210,9 @@ def _draw_series(figure: Figure, axes: Axes, lying: bool, shrink: float) -> None
         if series.kind == "columns":
             _draw_columns(axes, series, color, column_tops)
             continue
+        if series.kind == "areas":
+            _draw_areas(axes, series, color)
+            continue
         if series.kind not in ("bars", "boxes"):
             _draw_points(axes, series, color, shrink)
             continue
@@ -213,10 +222,11 @@ def _draw_series(figure: Figure, axes: Axes, lying: bool, shrink: float) -> None
             _draw_boxes(axes, series, color, {x: i + shift for x, i in places.items()}, width, lying)
             continue
         at, y = np.array([places[str(x)] for x in series.x], int), np.array(series.y, float)
+        style: dict[str, Any] = {"color": color, "label": _label(series), "error_kw": {"elinewidth": 0.8}}
         if lying:
-            axes.barh(at + shift, y, width, tops[at], color=color, label=_label(series), xerr=series.error)
+            axes.barh(at + shift, y, width, tops[at], xerr=series.error, **style)
         else:
-            axes.bar(at + shift, y, width, tops[at], color=color, label=_label(series), yerr=series.error)
+            axes.bar(at + shift, y, width, tops[at], yerr=series.error, **style)
         tops[at] += np.nan_to_num(y) * figure.stacked
         if figure.stacked:  # or the top of the highest stack would be taken for the foot of a bar
             for bar in axes.containers[-1]:
@@ -233,6 +243,14 @@ def _draw_columns(axes: Axes, series: Series, color: str, tops: defaultdict[floa
         bar.sticky_edges.y[:] = [0]
     for x, y in shown:
         tops[x] += y
+
+
+def _draw_areas(axes: Axes, series: Series, color: str) -> None:
+    """As one path, so that no seam shows where two polygons meet."""
+    corners = np.array([series.x, series.y], float).T
+    polygons = np.split(corners, np.flatnonzero(np.isnan(corners[:, 0])) + 1)[:-1]
+    path = Path.make_compound_path(*(Path(np.nan_to_num(polygon), closed=True) for polygon in polygons))
+    axes.add_patch(PathPatch(path, facecolor=color, linewidth=0, label=_label(series)))
 
 
 def _draw_points(axes: Axes, series: Series, color: str, shrink: float) -> None:

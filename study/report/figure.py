@@ -21,7 +21,7 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW, GREY = _OKABE_ITO = (
 BROWN, SLATE = "#7a4b1e", "#3d4a5c"
 SPARE_COLORS = ("#332288", "#882255", "#999933", "#117733", "#aa4499", "#44aa99", "#ee8866", "#000000")
 PALETTE = (*_OKABE_ITO, BROWN, *SPARE_COLORS)
-Symbol = Literal["circle", "cross", "square"]
+Symbol = Literal["circle", "cross", "square", "triangle"]
 WHISKER_PERCENTILES = (1, 99)
 WIDTHS_IN = {"": 7.0, "-one-column": 3.33}
 """By the ending of an exported file's name. The widths of ACM's two-column pages, which also fit IEEE's."""
@@ -38,9 +38,10 @@ class Series:
     - `bars`: one bar for each `x`.
     - `columns`: bars on a numeric axis, each centred on its `x` and `size` wide. They stack.
     - `boxes`: one box for each distinct `x`, over the `y` that share it.
+    - `areas`: filled polygons; None in `x` and `y` ends each.
     """
 
-    kind: Literal["line", "marks", "curve", "points", "bars", "columns", "boxes"]
+    kind: Literal["line", "marks", "curve", "points", "bars", "columns", "boxes", "areas"]
     name: str
     """In the legend, which leaves out a series without one."""
     x: Sequence[Any]
@@ -76,6 +77,10 @@ class Figure:
     x_range: tuple[float, float] | None = None
     """The limits of the axis, where they are not to follow from the series."""
     y_range: tuple[float, float] | None = None
+    y_names: Sequence[str] = ()
+    """What the y axis shows in place of the numbers 1, 2, 3 and so on."""
+    lying: bool = False
+    """The bars lie, and their categories are listed down the left. An export also does this by itself."""
 
     @property
     def categories(self) -> list[str]:
@@ -98,3 +103,18 @@ def box_statistics(series: Series) -> dict[str, dict[str, float]]:
         | {"mean": float(np.mean(ys))}
         for x, ys in groups.items()
     }
+
+
+def log_ticks(low: float, high: float) -> np.ndarray:
+    """Decades where three lie within these limits, or else 1-2-5 steps where three do, or else none."""
+    decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
+    for steps in [1], [1, 2, 5]:
+        ticks = np.outer(decades, steps).ravel()
+        if len(ticks := ticks[(low <= ticks) & (ticks <= high)]) >= 3:
+            return ticks
+    return ticks[:0]
+
+
+def tick_text(value: float) -> str:
+    """Written out in full, with no exponent."""
+    return f"{round(value, 12) + 0:,.12f}".rstrip("0").rstrip(".") if abs(value) < 1 else f"{value:,.12g}"

@@ -1,15 +1,18 @@
 """Figures in plotly's JSON form, written directly: its Python classes take longer than a whole small run."""
 
 import math
+import textwrap
 from collections.abc import Iterable
 from html import escape
 from typing import Any
 
-from .figure import Figure, Series, box_statistics
+from .figure import Figure, Series, box_statistics, log_ticks, tick_text
 
 _MODES = {"line": "lines", "marks": "lines", "curve": "lines+markers", "points": "markers"}
 _FEW_NUMBERS = 12  # on a shorter axis, plotly would choose fractions
-_SYMBOLS = {"circle": "circle", "cross": "x", "square": "square"}
+_SYMBOLS = {"circle": "circle", "cross": "x", "square": "square", "triangle": "triangle-up"}
+# Chosen, for a narrow window.
+_MOST_LOG_TICKS, _MOST_NAMED_CATEGORIES, LYING_NAME_CHARACTERS = 7, 30, 26
 _BOX_FIELDS = {
     "lowerfence": "whislo",
     "q1": "q1",
@@ -21,14 +24,12 @@ _BOX_FIELDS = {
 
 
 def plotly_json(figure: Figure) -> dict[str, Any]:
-    x_axis = _axis(figure.x_label, figure.log_x)
-    y_axis = _axis(figure.y_label, figure.log_y)
+    x_axis = _axis(figure.x_label, figure.log_x, (x for series in figure.series for x in series.x))
+    y_axis = _axis(figure.y_label, figure.log_y, (y for series in figure.series for y in series.y))
     if categories := figure.categories:
-        x_axis |= {
-            "type": "category",
-            "categoryarray": [plotly_text(x) for x in categories],
-            "showgrid": False,
-        }
+        x_axis |= _category_axis(categories, figure.lying)
+    if names := figure.y_names:
+        y_axis |= {"tickvals": list(range(1, len(names) + 1)), "ticktext": list(map(plotly_text, names))}
     for axis, limits in (x_axis, figure.x_range), (y_axis, figure.y_range):
         if limits:
             axis |= {"range": limits, "constrain": "domain"}
@@ -37,8 +38,8 @@ def plotly_json(figure: Figure) -> dict[str, Any]:
     if figure.equal_axes:
         y_axis["scaleanchor"] = "x"
     layout = {
-        "xaxis": x_axis,
-        "yaxis": y_axis,
+        "xaxis": y_axis if figure.lying else x_axis,
+        "yaxis": x_axis if figure.lying else y_axis,
         "height": figure.height_px,
         "barmode": "stack" if figure.stacked else "group",
         "boxmode": "overlay" if figure.stacked else "group",
@@ -48,7 +49,8 @@ def plotly_json(figure: Figure) -> dict[str, Any]:
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
         "font": {"family": "system-ui, sans-serif", "size": 13},
     }
-    return {"data": [plotly_trace(series, color) for series, color in figure.colored()], "layout": layout}
+    traces = [plotly_trace(series, color) for series, color in figure.colored()]
+    return {"data": list(map(_laid_down, traces)) if figure.lying else traces, "layout": layout}
 
 
 def plotly_text(value: Any) -> str:
@@ -60,10 +62,38 @@ def _numbers(values: Iterable[Any]) -> list[float | None]:
     return [float(f"{v:.7g}") if v is not None and math.isfinite(v) else None for v in values]
 
 
-def _axis(label: str, log: bool) -> dict[str, Any]:
-    scale = {"type": "log", "minorloglabels": "complete"} if log else {"type": "linear"}
-    plain = {"automargin": True, "zeroline": False, "exponentformat": "none", "separatethousands": True}
-    return {"title": {"text": plotly_text(label), "standoff": 10}} | scale | plain
+def _axis(label: str, log: bool, values: Iterable[Any]) -> dict[str, Any]:
+    axis: dict[str, Any] = {
+        "title": {"text": plotly_text(label), "standoff": 10},
+        "type": "log" if log else "linear",
+        **{"automargin": True, "zeroline": False, "exponentformat": "none", "separatethousands": True},
+        "autotickangles": [0, 90],
+        # The ticks keep the two axes' numbers apart where they meet.
+        **{"showline": True, "linecolor": "#9aa4af", "ticks": "outside", "tickcolor": "#9aa4af"},
+    }
+    shown = [value for value in _numbers(values) if value and value > 0] if log else []
+    # plotly's own numbers on a log axis run into each other.
+    if shown and len(ticks := log_ticks(min(shown), max(shown))):
+        ticks = ticks[:: -(-len(ticks) // _MOST_LOG_TICKS)].tolist()
+        axis |= {"tickvals": ticks, "ticktext": list(map(tick_text, ticks))}
+    elif log:
+        axis |= {"minorloglabels": "complete", "nticks": 4}
+    return axis
+
+
+def _category_axis(categories: list[str], lying: bool) -> dict[str, Any]:
+    names = list(map(plotly_text, categories))
+    axis: dict[str, Any] = {"type": "category", "categoryarray": names, "showgrid": False}
+    if lying:
+        lines = (map(plotly_text, textwrap.wrap(name, LYING_NAME_CHARACTERS)) for name in categories)
+        return axis | {"autorange": "reversed", "tickvals": names, "ticktext": list(map("<br>".join, lines))}
+    # Left to itself, plotly names only some of the bars in a narrow window.
+    return axis | ({"dtick": 1} if len(names) <= _MOST_NAMED_CATEGORIES else {})
+
+
+def _laid_down(bars: dict[str, Any]) -> dict[str, Any]:
+    swapped = {"x": "y", "y": "x", "error_y": "error_x"}
+    return {swapped.get(key, key): value for key, value in bars.items()} | {"orientation": "h"}
 
 
 def plotly_trace(series: Series, color: str) -> dict[str, Any]:
@@ -82,6 +112,9 @@ def plotly_trace(series: Series, color: str) -> dict[str, Any]:
         return trace | {"type": "bar", "x": [plotly_text(x) for x in series.x]}
     if series.kind == "columns":
         return trace | {"type": "bar", "x": _numbers(series.x), "width": 0.9 * (series.size or 1)}
+    if series.kind == "areas":
+        fill = {"mode": "none", "fill": "toself", "fillcolor": color, "hoverinfo": "skip"}
+        return trace | fill | {"type": "scatter", "x": _numbers(series.x)}
     trace["marker"]["size"] = series.size if series.kind == "points" and series.size else 7
     trace["marker"]["symbol"] = _SYMBOLS[series.symbol]
     line = {"color": color, "width": series.size or 2, "dash": "dash" if series.kind == "marks" else "solid"}

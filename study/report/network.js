@@ -111,20 +111,21 @@ function nodeFacts(row) {
 
 // Showing a choice
 
-function ring(x, y, color) {
-  const pixels = { xsizemode: "pixel", ysizemode: "pixel", x0: -13, x1: 13, y0: -13, y1: 13 };
+function ring(x, y, color, radius = 13) {
+  const pixels = { xsizemode: "pixel", ysizemode: "pixel", x0: -radius, x1: radius, y0: -radius, y1: radius };
   return { type: "circle", xanchor: x, yanchor: y, ...pixels, line: { color, width: 3 } };
 }
 
-// `rings` are [node, colour], and `path` is a route.
-function markMaps(rings, path) {
+// `rings` are [node, colour], and `path` is a route. Those of `chosenTags` that have a position get a small ring.
+function markMaps(rings, path, chosenTags = []) {
   maps.forEach((map, floor) => {
     const hops = path.slice(1).map((to, n) => [path[n], to]).filter((ends) => onFloor(floor, ...ends));
     const lines = hops.map(([a, b]) => (
       { type: "line", x0: nodes.x[a], y0: nodes.y[a], x1: nodes.x[b], y1: nodes.y[b], line: { color: CHOSEN, width: 3 } }
     ));
     const circles = rings.filter(([row]) => onFloor(floor, row)).map(([row, color]) => ring(nodes.x[row], nodes.y[row], color));
-    Plotly.relayout(map, { shapes: [...lines, ...circles] });
+    const placed = chosenTags.filter((tag) => tags.x[tag] !== null && onFloor(floor, tags.host[tag]));
+    Plotly.relayout(map, { shapes: [...lines, ...circles, ...placed.map((tag) => ring(tags.x[tag], tags.y[tag], CHOSEN, 6))] });
   });
 }
 
@@ -149,7 +150,7 @@ function choose(kind, row) {
   const served = kind === "tag" ? read : rowsWhere(tags.carrier, row);
   const emissions = new Map(served.map((tag) => [tags.slot[tag], tags.carrier[tag]]));
   showFacts(kind === "tag" ? tagFacts(row) : nodeFacts(row));
-  markMaps([[host, CHOSEN], ...read.map((tag) => [tags.carrier[tag], CARRIER])], route(host));
+  markMaps([[host, CHOSEN], ...read.map((tag) => [tags.carrier[tag], CARRIER])], route(host), kind === "tag" ? [row] : read);
   markSchedule([...read.map((tag) => [tags.slot[tag], host, CHOSEN]), ...[...emissions].map((cell) => [...cell, CARRIER])]);
   if (kind === "tag" && read.length) showSlot(tags.slot[row]);
 }
@@ -183,7 +184,9 @@ document.querySelector(".search input").addEventListener("input", (event) => sea
 maps.forEach((map) => map.on("plotly_click", ({ points: [point] }) => {
   const floor = maps.indexOf(map);
   const row = nodes.x.findIndex((x, n) => onFloor(floor, n) && x === point.x && nodes.y[n] === point.y);
+  const tag = tags.x.findIndex((x, n) => onFloor(floor, tags.host[n]) && x === point.x && tags.y[n] === point.y);
   if (row >= 0) choose("node", row);
+  else if (tag >= 0) choose("tag", tag);
 }));
 if (slider) {
   slider.max = run.slots - 1;

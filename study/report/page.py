@@ -54,6 +54,8 @@ class Page:
     """Files of this folder, which run once the figures are drawn."""
     data: dict[str, Any] | None = None
     """For those scripts, as JSON in the element `#data`."""
+    notes: Sequence[str] = ()
+    """What the figures rest on, where nothing went wrong. They stand below the headlines."""
 
     def write(self, path: Path | str) -> None:
         """Write the page as one HTML file, whole or not at all."""

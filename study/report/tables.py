@@ -9,6 +9,7 @@ import pandas as pd
 from .figure import SLATE, Figure, Series
 from .labels import key_label
 from .page import PageTable
+from .wording import capital
 
 BOXES = "Boxes span the quartiles and whiskers the 1st to 99th percentile; the dashed line is the mean."
 
@@ -48,7 +49,7 @@ def box_plot(
 
 def as_table(frame: pd.DataFrame, keys: Sequence[str] = ()) -> PageTable:
     """The columns `keys` are scenario keys, and are headed in words."""
-    columns = [key_label(column) if column in keys else column for column in frame.columns]
+    columns = [key_label(column) if column in keys else capital(column) for column in frame.columns]
     return PageTable(columns, frame.replace(" ± ", "\u00a0±\u00a0", regex=True).to_numpy().tolist())
 
 
@@ -62,9 +63,11 @@ def interval_text(mean: float, high: float, low: float | None = None) -> str:
     # As many decimals as the interval can vouch for, and at most four digits of the mean.
     scale = max(half * 3, abs(mean) / 100)
     decimals = max(0, 1 - math.floor(math.log10(scale)))
+    if round(abs(mean), decimals) == round(half, decimals):  # which would hide whether it excludes zero
+        decimals += 1
     if low is not None and not math.isclose(high - mean, mean - low, rel_tol=1e-6):
         return f"{mean:,.{decimals}f} ({low:,.{decimals}f} to {high:,.{decimals}f})"
-    return f"{mean:,.{decimals}f} ± {half:,.{decimals}f}"
+    return f"{mean:z,.{decimals}f} ± {half:,.{decimals}f}"
 
 
 def interval_table(summary: pd.DataFrame, by: Sequence[str], headings: dict[str, str]) -> pd.DataFrame:

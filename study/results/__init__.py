@@ -38,8 +38,10 @@ FILES = (
 )
 SERIAL = "serial.csv"
 """Only a run of real images has it."""
+WALLS = "map-walls.csv"
+"""Only a run on a floor with walls has it."""
 RUN_FOLDER = ResultFolder(
-    "a finished run", SUMMARY, (*FILES[:-1], SERIAL), lambda summary: "basis" in summary
+    "a finished run", SUMMARY, (*FILES[:-1], SERIAL, WALLS), lambda summary: "basis" in summary
 )
 TWIN_NAME, TWIN_FILES = "twin", ("comparison.csv", "comparison.html")
 """The folder of a live run's twin, and what it holds beside a run's files."""
@@ -77,8 +79,9 @@ class Run(RunContents):
                 write_csv(getattr(self, name), staging / f"{name}.csv")
             for name, table in self.long_tables.items():
                 table.save(staging / f"{name}.csv")
-            if self.serial is not None:
-                write_csv(self.serial, staging / SERIAL)
+            for name, optional in (SERIAL, self.serial), (WALLS, self.walls):
+                if optional is not None:
+                    write_csv(optional, staging / name)
             (staging / "schedule.json").write_text(json.dumps(self.schedule.to_dict()) + "\n")
             for name, content in (SUMMARY, self.summary), ("timing.json", self.timing):
                 (staging / name).write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
@@ -117,14 +120,18 @@ def open_run(folder: Path | str) -> Run:
         scenario = YAML(typ="safe").load(committed(folder, "scenario.yaml"))
         timing = json.loads(committed(folder, "timing.json").read_bytes())
         nodes, tags, pairs, timeline = (read_stored_table(folder, name, _TEXT_COLUMNS) for name in TABLES)
-        has_serial = committed(folder, SERIAL).exists()
-        serial = read_stored_table(folder, "serial", ("node", "line")) if has_serial else None
+        serial, walls = (
+            read_stored_table(folder, Path(name).stem, ("node", "line"))
+            if committed(folder, name).exists()
+            else None
+            for name in (SERIAL, WALLS)
+        )
         paths = {name: committed(folder, f"{name}.csv") for name in _own_long_tables(summary)}
         long_tables = {name: LongTable.copy_of(path) for name, path in paths.items()}
     except (FileNotFoundError, ValueError, YAMLError) as error:
         raise InputError(f"{folder} is damaged ({error}); run it again") from None
     schedule = read_schedule(committed(folder, "schedule.json"))
-    tables = nodes, tags, pairs, timeline, serial, long_tables
+    tables = nodes, tags, pairs, timeline, serial, long_tables, walls
     return Run(folder.resolve().name, scenario, summary, timing, schedule, *tables)
 
 

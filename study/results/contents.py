@@ -29,6 +29,8 @@ class RunContents:
     """With real images: each line that a mote wrote to its serial port, with its time and node."""
     long_tables: dict[str, LongTable] = field(default_factory=dict)
     """By their files' stems. `chunks()` gives one that is too large for memory in pieces."""
+    walls: pd.DataFrame | None = None
+    """Where the floor has any: `x1`, `y1`, `x2` and `y2` in metres, and `loss_db`."""
 
     @cached_property
     def packets(self) -> pd.DataFrame | None:

@@ -15,6 +15,7 @@ from scipy.special import stdtrit
 from ..report import PageTable, Part
 from ..report.labels import key_label
 from ..report.tables import interval_text
+from ..report.wording import listed
 
 COLUMNS = ("key", "where", "metric", "best", "other", "difference", "ci95_low", "ci95_high", "n", "verdict")
 WINS, UNCLEAR, TIE = "wins", "unclear", "tie"
@@ -68,33 +69,33 @@ def _against_best(figures: Any, goal: Measure) -> Iterator[tuple[Any, ...]]:
 
 def verdicts(found: pd.DataFrame, goals: Mapping[str, Measure]) -> list[str]:
     """For each metric and key, one sentence on which value wins."""
-    sentences = []
-    for (metric, key), rows in found.groupby(["metric", "key"], sort=False):  # pyright: ignore
-        goal, lead = goals[metric], f"{goals[metric].name}, by {key}:"
-        cases = [part for _, part in rows.groupby("where", sort=False)]
-        winners = pd.Series([part["best"].iloc[0] for part in cases if set(part["verdict"]) == {WINS}])
-        if set(rows["verdict"]) == {TIE}:
-            sentences.append(f"{lead} all are equal.")
-        elif len(cases) > 1:
-            tally = [f"{best} wins in {count}" for best, count in winners.value_counts().items()]
-            tally = (tally if len(winners) == len(cases) else _pairs_won(rows)) or ["none wins clearly"]
-            sentences.append(f"{lead} of {len(cases)} cases, {', '.join(tally)}.")
-        else:
-            rivals = rows if len(winners) else rows.loc[rows["verdict"] != WINS]
-            nearest = min(rivals.to_dict("records"), key=lambda row: abs(row["difference"]))
-            outcome = (
-                f"{nearest['best']} wins" if len(winners) else f"none wins alone. {nearest['best']} leads"
-            )
-            sentences.append(
-                f"{lead} {outcome}, with {_difference(nearest, goal)} against {nearest['other']}."
-            )
-    return sentences
+    return [
+        f"{goals[metric].name}: {_verdict(rows, key, goals[metric])}."
+        for (metric, key), rows in found.groupby(["metric", "key"], sort=False)  # pyright: ignore
+    ]
 
 
-def _pairs_won(rows: pd.DataFrame) -> list[str]:
-    """The commonest clear wins of one value over another, for where none beats all the others."""
-    won = Counter(zip(*(rows.loc[rows["verdict"] == WINS, side] for side in ("best", "other")), strict=True))
-    return [f"{best} beats {other} in {count}" for (best, other), count in won.most_common(_MOST_PAIRS)]
+def _verdict(rows: pd.DataFrame, key: str, goal: Measure) -> str:
+    """A case is one combination of the other keys' values."""
+    cases = [part for _, part in rows.groupby("where", sort=False)]
+    winners = Counter(part["best"].iloc[0] for part in cases if set(part["verdict"]) == {WINS})
+    if set(rows["verdict"]) == {TIE}:
+        return f"{key} makes no difference"
+    if len(cases) == 1:
+        rivals = rows if winners else rows.loc[rows["verdict"] != WINS]
+        nearest = min(rivals.to_dict("records"), key=lambda row: abs(row["difference"]))
+        outcome = "wins" if winners else "leads, but not clearly"
+        return (
+            f"{key}={nearest['best']} {outcome}, with {_difference(nearest, goal)} against {nearest['other']}"
+        )
+    if winners.total() == len(cases):
+        tally = [f"{key}={best} wins in {count}" for best, count in winners.most_common()]
+    else:
+        won = Counter(map(tuple, rows.loc[rows["verdict"] == WINS, ["best", "other"]].to_numpy()))
+        tally = [f"{key}={best} beats {other} in {n}" for (best, other), n in won.most_common(_MOST_PAIRS)]
+    if not tally:
+        return f"no value of {key} wins clearly in any of {len(cases)} cases"
+    return f"{listed(tally)} of {len(cases)} cases"
 
 
 def contrasts_part(found: pd.DataFrame, goals: Mapping[str, Measure], pairs: str) -> Iterator[Part]:
@@ -117,10 +118,10 @@ def contrasts_part(found: pd.DataFrame, goals: Mapping[str, Measure], pairs: str
     text = (
         f"Each row is the best value minus another, paired on {pairs}, "
         "with its 95% interval. The best wins where that interval excludes zero. The intervals are not "
-        "widened for the number of rows."
+        "widened for the number of rows. A case is one combination of the other settings."
     )
     text += f" These are the first {MOST_ROWS}; differences.csv has all." if len(found) > MOST_ROWS else ""
-    columns = ["Metric", "Setting", "Where", "Best", "Against", "Difference", "Pairs", "Verdict"]
+    columns = ["Metric", "Setting", "Case", "Best", "Against", "Difference", "Pairs", "Verdict"]
     yield Part(TITLE, text, table=PageTable(columns, rows), points=verdicts(found, goals))
 
 

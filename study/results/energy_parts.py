@@ -11,7 +11,7 @@ from .contents import RunContents
 from .headlines import PARTS
 
 MOST_BARS = 20
-_CAUSES = {
+USES = {
     Cause.CARRIER: ("carriers", ORANGE),
     Cause.READING: ("reading tags", BLUE),
     Cause.FORWARDING: ("forwarding", GREEN),
@@ -21,6 +21,7 @@ _CAUSES = {
     Cause.IDLE: ("idle listening", GREY),
     Cause.SCANNING: ("scanning", YELLOW),
 }
+"""What every page calls each cause of radio time, and its colour."""
 _PART_COLORS = {"radio": BLUE, "cpu": BROWN, "sleep": SLATE}
 _LEAST_PARTS = {"reads": Cause.READING, "carriers": Cause.CARRIER, "forwarding": Cause.FORWARDING}
 
@@ -42,26 +43,23 @@ def _radio_period(run: RunContents) -> Iterator[Part]:
     used = sorted((cause for cause in Cause if any(on_ms[cause])), key=lambda cause: -sum(on_ms[cause]))
     if not used:
         return
-    series = [Series("columns", _CAUSES[c][0], middles_s, on_ms[c], _CAUSES[c][1], width_s) for c in used]
+    series = [Series("columns", USES[c][0], middles_s, on_ms[c], USES[c][1], width_s) for c in used]
     total_ms = sum(sum(on_ms[cause]) for cause in used)
-    uses = ", ".join(f"{amount(sum(on_ms[cause]), 'ms')} for {_CAUSES[cause][0]}" for cause in used)
+    uses = ", ".join(f"{amount(sum(on_ms[cause]), 'ms')} for {USES[cause][0]}" for cause in used)
     text = (
         f"Node {node} had the busiest radio of the battery nodes. From {start_s:,.0f} to {end_s:,.0f} s it "
         f"was on for {total_ms / 1000 / (end_s - start_s):.2%} of the time: {uses}."
     )
     text += " Listening in empty cells is spread evenly." if run.summary["basis"] == "simulation" else ""
-    label = f"Radio on in each {width_s:.3g} s (ms)"
-    figure = Figure(
-        "radio-period", "Time (s)", label, series, stacked=True, height_px=320, x_range=(start_s, end_s)
-    )
+    label = f"Radio on per {width_s:.3g}\u00a0s (ms)"
+    x_range = start_s - width_s, end_s + width_s
+    figure = Figure("radio-period", "Time (s)", label, series, stacked=True, height_px=320, x_range=x_range)
     yield Part("One period of one node's radio", text, figure)
 
 
 def _by_use(run: RunContents) -> Part:
     energy = run.summary["energy"]
-    uses = {
-        name: (energy["by_use_mw"][cause.name.lower()], color) for cause, (name, color) in _CAUSES.items()
-    }
+    uses = {name: (energy["by_use_mw"][cause.name.lower()], color) for cause, (name, color) in USES.items()}
     uses["sleep"] = energy["by_part_mw"]["sleep"], SLATE
     ordered = sorted((name for name in uses if uses[name][0]), key=lambda name: -uses[name][0])
     shares = {name: uses[name][0] / energy["total_mw"] for name in ordered}
@@ -73,7 +71,7 @@ def _by_use(run: RunContents) -> Part:
         "processor; sleep is what the boards draw with nothing to do."
     )
     if least_uj := energy["least_by_part_uj"]:
-        least = {_CAUSES[cause][0]: least_uj[part] for part, cause in _LEAST_PARTS.items()}
+        least = {USES[cause][0]: least_uj[part] for part, cause in _LEAST_PARTS.items()}
         least["sleep"] = least_uj["sleep"]
         columns += ["Per reading", "Least possible"]
         for row, name in zip(rows, ordered, strict=True):
@@ -82,9 +80,9 @@ def _by_use(run: RunContents) -> Part:
                 amount(least.get(name, 0), "µJ"),
             ]
         text += " The last column is what no protocol could avoid with these boards, links and tags."
-    figure = Figure(
-        "energy-uses", "Use", "Share of the batteries' draw (%)", series, stacked=True, height_px=320
-    )
+        if "x_m" in run.tags:
+            text += " It is generous: it counts nothing for a tag whose host the scheduler may choose."
+    figure = Figure("energy-uses", "Use", "Share of the draw (%)", series, stacked=True, height_px=320)
     return Part("Where the energy goes", text, figure, PageTable(columns, rows))
 
 
@@ -105,7 +103,11 @@ def _by_node(run: RunContents) -> Part:
 
 
 def _radio(run: RunContents) -> Iterator[Part]:
-    spent_j = run.nodes.set_index("node")[[f"{cause.name.lower()}_uj" for cause in Cause]].dropna() / 1e6
+    # A root listens all the time, and would dwarf the nodes whose energy matters.
+    kind, nodes = "battery node", run.nodes.loc[~run.nodes["mains"]]
+    if nodes.empty:
+        kind, nodes = "node", run.nodes
+    spent_j = nodes.set_index("node")[[f"{cause.name.lower()}_uj" for cause in Cause]].dropna() / 1e6
     spent_j.columns = list(Cause)
     by_cause = spent_j.to_numpy().sum(axis=0)
     if not by_cause.any():
@@ -114,23 +116,24 @@ def _radio(run: RunContents) -> Iterator[Part]:
     def bars(name: str, shown: list[Cause]) -> Figure:
         top = spent_j.loc[spent_j[shown].sum(axis=1).nlargest(MOST_BARS).index]
         series = [
-            Series("bars", _CAUSES[cause][0], list(top.index), list(top[cause]), _CAUSES[cause][1])
+            Series("bars", USES[cause][0], list(top.index), list(top[cause]), USES[cause][1])
             for cause in shown
             if by_cause[cause]
         ]
         return Figure(name, "Node", "Radio energy (J)", series, stacked=True, height_px=_height_px(run))
 
-    which = f"The {MOST_BARS} nodes that spend most" if len(spent_j) > MOST_BARS else "Each node"
+    which = f"The {MOST_BARS} {kind}s that spend most" if len(spent_j) > MOST_BARS else f"Each {kind}"
     if by_cause[FOR_READINGS].any():
         text = f"{which}: radio time over the whole run, times the board's draw."
         yield Part("Radio energy spent on tags", text, bars("energy-tags", FOR_READINGS))
     rows = [
         [name, amount(by_cause[cause], "J"), f"{by_cause[cause] / by_cause.sum():.1%}"]
-        for cause, (name, _) in _CAUSES.items()
+        for cause, (name, _) in USES.items()
+        if by_cause[cause]
     ]
     yield Part(
         "All radio energy",
-        f"{which}, by cause, from the moment when it was switched on. The table adds up all nodes.",
+        f"{which}, by cause, from the moment when it was switched on. The table adds up all {kind}s.",
         bars("energy", list(Cause)),
         PageTable(["Cause", "Energy", "Share"], rows),
     )

@@ -41,6 +41,8 @@ def explorer_data(run: RunContents, plan: NetworkMap, digest: Digest) -> dict[st
         },
         "tags": {
             "name": tags["tag"].tolist(),
+            "x": _numbers(plan.tag_places[:, 0], 9),
+            "y": _numbers(plan.tag_places[:, 1], 9),
             "host": [rows[host] for host in tags["host"]],
             "carrier": [rows.get(carrier) for carrier in tags["carrier"]],
             "slot": [None if pd.isna(slot) else int(slot) for slot in tags["slot"]],
@@ -81,5 +83,5 @@ def _gap_text(gap: Gap) -> str:
     return f"from {gap.start_s:,.0f} s to {end}"
 
 
-def _numbers(column: Any) -> list[float | None]:
-    return [None if pd.isna(value) else float(f"{value:.5g}") for value in column]
+def _numbers(column: Any, digits: int = 5) -> list[float | None]:
+    return [None if pd.isna(value) else float(f"{value:.{digits}g}") for value in column]

@@ -40,9 +40,9 @@ def _per_reading(summary: dict[str, Any]) -> Headline:
         return Headline(label, "not known", why)
     parts = ", ".join(f"{mw / energy['total_mw']:.0%} {PARTS[p]}" for p, mw in energy["by_part_mw"].items())
     note = f"All that the battery nodes draw, for each reading that arrives: {parts}."
-    if energy["times_least"]:
+    if times := energy["times_least"]:
         note += (
-            f" That is {amount(energy['times_least'], 'times')} the "
+            f" That is {amount(times, 'times') if times >= 1.01 else 'within 1% of'} the "
             f"{amount(energy['least_per_reading_uj'], 'µJ')} that no protocol could beat on these boards."
         )
     return Headline(label, amount(energy["total_per_reading_uj"], "µJ"), note)
@@ -69,6 +69,12 @@ def _battery(run: RunContents) -> Headline:
         f"{amount(node['radio_mw'], 'mW')}, processor {amount(node['cpu_mw'], 'mW')}, and "
         f"{amount(node['sleep_mw'], 'mW')} at rest{mode}."
     )
+    steady_from_s = run.summary["duration_s"] - lifetime["steady_s"]
+    if any(steady_from_s <= event["at_s"] <= run.summary["duration_s"] for event in run.scenario["events"]):
+        note += (
+            f" That is its mean from {steady_from_s:,.0f} s on, so it counts the scenario's events in that "
+            "time as if they kept coming."
+        )
     return Headline(label, days(lifetime["first_days"]), note)
 
 
@@ -91,7 +97,7 @@ def _per_tag(summary: dict[str, Any]) -> Headline:
     schedule, energy = summary["schedule"], summary["energy"]
     note = (
         "Carriers and reads only, by the source thesis's formula (Eq. 5.23). It leaves out forwarding, "
-        "listening, the processor and sleep. The TagAlong scheduler would need "
+        "listening, the processor and sleep. TagAlong, the baseline scheduler, would need "
         f"{amount(schedule['tagalong_per_tag_uj'], 'µJ')}."
     )
     if other := energy["other_tag_model"]:
@@ -106,7 +112,7 @@ def _per_tag(summary: dict[str, Any]) -> Headline:
 
 def _schedule(schedule: dict[str, Any], planned: bool) -> Headline:
     fewest = schedule["carriers"] == schedule["lower_bound"]
-    proof = "No schedule has fewer" if fewest else f"None has fewer than {schedule['lower_bound']:,}"
+    proof = "No schedule has fewer" if fewest else f"No schedule has fewer than {schedule['lower_bound']:,}"
     spared = (
         " The plan may spend more carriers to spare the weakest battery." if planned and not fewest else ""
     )
@@ -114,8 +120,8 @@ def _schedule(schedule: dict[str, Any], planned: bool) -> Headline:
         "Schedule",
         f"{schedule['carriers']:,} carriers",
         f"A carrier is the tone that one node emits so that its neighbours can read their tags. These take "
-        f"{schedule['length']:,} slots a period, by {schedule['scheduler']}. {proof}; TagAlong needs "
-        f"{schedule['tagalong_carriers']:,} in {schedule['tagalong_length']:,} slots.{spared}",
+        f"{schedule['length']:,} slots a period, by the {schedule['scheduler']} scheduler. {proof}; "
+        f"TagAlong needs {schedule['tagalong_carriers']:,} in {schedule['tagalong_length']:,} slots.{spared}",
     )
 
 

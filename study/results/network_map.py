@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
-from ..report.figure import BLUE, GREEN, GREY, ORANGE, PINK, RED, SLATE, YELLOW, Figure, Series, Symbol
+from ..report.figure import BLUE, BROWN, GREEN, GREY, ORANGE, RED, SLATE, YELLOW, Figure, Series, Symbol
 from ..report.page import Part
 from .contents import RunContents
 
@@ -18,14 +19,18 @@ SLOT_TRACES = ("serves", "reads a tag", "emits a carrier")
 """The series that show one slot, which the page's slider replaces."""
 TROUBLES = {"dead": RED, "out of sync": SLATE, "not joined": YELLOW}
 """The colour of the cross on a node that is not part of the network."""
-_TREE_COLOR = "#9aa4af"
+TAG_COLOR, _WALL_COLOR, _TREE_COLOR = "#30363d", "#57606a", "#9aa4af"
+_UPSTAIRS_COLOR = "#ebc9dc"  # pale, since most nodes of a building may have it
 # Chosen: nodes on desks and on the ceiling of one room are closer than this in height to some other node.
 _FLOOR_GAP_M = 2
 _PIVOTS = 50
 
 
 class NetworkMap:
-    """Where each node is drawn: its `places`, and its `floors`, which count from 0 and index `names`."""
+    """Where each node is drawn: its `places`, and its `floors`, which count from 0 and index `names`.
+
+    A tag with a position is drawn at its `tag_places`, on its host's floor.
+    """
 
     def __init__(self, run: RunContents) -> None:
         self._run, nodes = run, run.nodes
@@ -38,21 +43,24 @@ class NetworkMap:
         )
         self.places = places.round(3)
         self._heights_m = nodes["z_m"].to_numpy(float) if self._unit == "m" else np.zeros(len(nodes))
-        self.floors = _floors(self._heights_m, run.scenario["radio"])
+        self.floors = floors_at(self._heights_m, run.scenario["radio"])
         if self.floors.max() >= MOST_FLOORS:
             self._note += f" The {self.floors.max() + 1:,} floors are too many to draw apart."
             self.floors[:] = 0
         count = self.floors.max() + 1
         self.names = [f"map-floor-{floor + 1}" for floor in range(count)] if count > 1 else ["map"]
+        self.tag_places = run.tags.reindex(columns=["x_m", "y_m"]).to_numpy(float).round(3)
+        self.tag_floors = self.floors[[rows[host] for host in run.tags["host"]]]
+        if run.tags.empty:
+            self._links = []
         if len(self._links) > MOST_LINKS:
             self._note += f" The {len(self._links):,} carrier links are too many to draw."
             self._links = []
 
     def parts(self, replays: bool = False) -> Iterator[Part]:
-        text = (
-            "Search, or click a node, to see its part in the network. Its route is drawn in black, and the "
-            "nodes whose carriers serve it are ringed in red, here and in the schedule."
-        )
+        text = "Search, or click a node, to see its part in the network. Its route is drawn in black"
+        served = ", and the nodes whose carriers serve it are ringed in red, here and in the schedule."
+        text += served if self._run.schedule.slots else "."
         text += " The slot slider steps through the last schedule." if self._run.schedule.slots else ""
         text += " The time slider replays the tree, and who was dead or out of sync." if replays else ""
         text += f" {self._note}".rstrip()
@@ -70,7 +78,9 @@ class NetworkMap:
     def replayed_series(self) -> list[Series]:
         """Those that the time slider fills, empty."""
         size = _marker_px(np.bincount(self.floors).max())
-        upstairs = Series("points", "parent off this floor", [], [], PINK, size + 6, symbol="square")
+        upstairs = Series(
+            "points", "parent off this floor", [], [], _UPSTAIRS_COLOR, size + 6, symbol="square"
+        )
         return [
             Series("line", "routing tree", [], [], _TREE_COLOR, 1.3),
             *([upstairs] if len(self.names) > 1 else []),
@@ -102,13 +112,19 @@ class NetworkMap:
         tags = self._run.tags
         losing = tags.loc[tags.filter(regex="^lost_").sum(axis=1) > 0, "host"]
         losers = sorted({self._rows[host] for host in losing})
+        placed = (self.tag_floors == floor) & ~np.isnan(self.tag_places[:, 0])
+        tag_labels = [f"tag {tag}" for tag in tags.loc[placed, "tag"]]
+        emitters = np.flatnonzero(nodes["emitter"]) if "emitter" in nodes else []
         upstairs = [row for row, parent in self._tree if not here[parent]]
         series = [
             lines("carrier link", self._links, "#e3e7ec", 1),
+            *([] if self._run.walls is None else [wall_series(self._run.walls)]),
             lines("routing tree", self._tree, _TREE_COLOR, 1.3),
-            points("parent off this floor", upstairs, PINK, 6, "square"),
+            Series("points", "tag", *_points(self.tag_places[placed]), TAG_COLOR, size / 2.5, tag_labels),
+            points("parent off this floor", upstairs, _UPSTAIRS_COLOR, 6, "square"),
             points("its tags lost readings", losers, "#f3c1a1", 14),
             points("root", np.flatnonzero(nodes["root"]), GREEN, 9, "square"),
+            points("emitter", emitters, BROWN, 13, "triangle"),
             points("node", range(len(nodes)), GREY),
             points("not joined", np.flatnonzero(states == "scanning"), TROUBLES["not joined"], 5, "cross"),
             points("dead", np.flatnonzero(states == "dead"), TROUBLES["dead"], 5, "cross"),
@@ -123,7 +139,9 @@ class NetworkMap:
                 points(carrier, {node for node, _ in reads}, ORANGE, 4),
             ]
         # All floors have the same axes. A network in a line still gets some breadth.
-        middle, span = (places.min(axis=0) + places.max(axis=0)) / 2, np.ptp(places, axis=0)
+        drawn = np.vstack([places, self.tag_places])
+        low, high = np.nanmin(drawn, axis=0), np.nanmax(drawn, axis=0)
+        middle, span = (low + high) / 2, high - low
         half = np.maximum(span, span.max() / 6) / 2 + (0.05 * span.max() or 1)
         (left, bottom), (right, top) = (middle - half).tolist(), (middle + half).tolist()
         return Figure(
@@ -138,11 +156,19 @@ class NetworkMap:
         )
 
 
+def wall_series(walls: pd.DataFrame) -> Series:
+    x, y = (
+        [stop for ends in walls[[f"{axis}1", f"{axis}2"]].to_numpy().tolist() for stop in (*ends, None)]
+        for axis in "xy"
+    )
+    return Series("line", "wall", x, y, _WALL_COLOR, 3)
+
+
 def _marker_px(num_nodes: int) -> float:
     return float(np.clip(120 / np.sqrt(num_nodes), 3, 11))
 
 
-def _floors(heights_m: NDArray, radio: dict[str, Any]) -> NDArray[np.intp]:
+def floors_at(heights_m: NDArray, radio: dict[str, Any]) -> NDArray[np.intp]:
     """The radio model's floors where it has any, and otherwise the groups that gaps in height set apart."""
     known = ~np.isnan(heights_m)
     heights_m = np.where(known, heights_m, heights_m[known].min() if known.any() else 0)

@@ -1,5 +1,6 @@
 """The report of one run."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..report.figure import BLUE, GREEN, ORANGE, PINK, RED, SKY, YELLOW, Figure, Series
 from ..report.page import Page, PageTable, Part
-from ..report.wording import causes, share
+from ..report.wording import share
 from .contents import RunContents
 from .delivery_parts import delivery_by_node_part, latency_part
 from .digest import Digest
@@ -16,9 +17,11 @@ from .explorer import explorer_data
 from .headlines import headlines
 from .network_map import MOST_FLOORS, NetworkMap
 from .statistics import BASELINE_OF_A_RUN
-from .story import story_parts, with_events
+from .story import story_parts, why, with_events
 
 MOST_ROWS = 2000
+MOST_NAMED_NODES, LONGEST_NAME = 36, 16
+"""Chosen. Beyond either, the schedule's axis has the nodes' numbers in place of their names."""
 FIGURES = (
     *("map", "schedule", "energy-uses", "energy-nodes", "energy-tags", "energy", "delivery", "upkeep"),
     *("losses", "packet-losses", "latency", "delivery-nodes", "radio-period"),
@@ -50,7 +53,8 @@ def run_page(run: RunContents) -> Page:
         explorer_data(run, plan, digest),
         ["network.js", *(["replay.js"] if digest.changes else [])],
     )
-    return Page(run.name, _subject(run), headlines(run), parts, run.summary["warnings"], scripts, data)
+    warnings, notes = run.summary["warnings"], run.summary["notes"]
+    return Page(run.name, _subject(run), headlines(run), parts, warnings, scripts, data, notes)
 
 
 def _subject(run: RunContents) -> str:
@@ -64,7 +68,7 @@ def _subject(run: RunContents) -> str:
             f" They read {summary['tags']['count']:,} battery-free sensor tags every "
             f"{run.scenario['tags']['period_s']:g} s, and pass the readings from node to node to a root."
         )
-    return text + (f" Note: {'; '.join(summary['notes'])}." if summary["notes"] else "")
+    return text
 
 
 def _schedule(run: RunContents) -> Iterator[Part]:
@@ -72,14 +76,15 @@ def _schedule(run: RunContents) -> Iterator[Part]:
         return
     rows = {node: row for row, node in enumerate(run.nodes["node"], 1)}
     slots = list(enumerate(run.schedule.slots))
-    height_px = int(np.clip(90 + 14 * len(rows), 240, 640))
+    is_named = len(rows) <= MOST_NAMED_NODES and max(map(len, rows)) <= LONGEST_NAME
+    height_px = int(np.clip(100 + 16 * len(rows), 240, 680))
     width_px = max(0.75 * (height_px - 80) / len(rows), 1)
 
     def bars(name: str, color: str, cells: list[tuple[int, str, str]]) -> Series:
         x = [edge for slot, _, _ in cells for edge in (slot - 0.45, slot + 0.45, None)]
         y = [edge for _, node, _ in cells for edge in (rows[node], rows[node], None)]
         labels = [label for _, node, deed in cells for label in (f"{node} {deed}", f"{node} {deed}", None)]
-        return Series("line", name, x, y, color, min(width_px, 12), labels)
+        return Series("line", name, x, y, color, min(width_px, 11), labels)
 
     reads = [(n, read.host, f"reads {read.tag}") for n, slot in slots for read in slot.reads]
     carriers = [(n, node, "emits") for n, slot in slots for node in slot.carriers]
@@ -87,14 +92,16 @@ def _schedule(run: RunContents) -> Iterator[Part]:
     figure = Figure(
         "schedule",
         "Slot",
-        "Node (row of nodes.csv)",
+        "Node" if is_named else "Node (row of nodes.csv)",
         series,
         whole_numbers=True,
         height_px=height_px,
         x_range=(-0.6, len(slots) - 0.4),
         y_range=(0.3, len(rows) + 0.7),
+        y_names=list(rows) if is_named else (),
     )
-    yield Part("Schedule", f"One period of the last schedule. {BASELINE_OF_A_RUN}", figure)
+    text = "Who emits a carrier, and who reads a tag with it, in each slot of the last schedule."
+    yield Part("Schedule", f"{text} On the baseline in the headlines: {BASELINE_OF_A_RUN}", figure)
 
 
 def _over_time(run: RunContents, digest: Digest) -> Iterator[Part]:
@@ -137,16 +144,16 @@ def _failing_tags(run: RunContents) -> Iterator[Part]:
             tag["tag"],
             tag["host"],
             share(tag["readings_delivered"], tag["reads_due"] - tag["in_flight"]),
-            tag["reason"] or causes(why),
+            tag["reason"] or why(+Counter(counts)),
         ]
-        for tag, why in zip(
+        for tag, counts in zip(
             tags.iloc[shown].to_dict("records"), lost.iloc[shown].to_dict("records"), strict=True
         )
     ]
     text = f"{len(failing):,} of {len(tags):,} tags lost a reading or are not in the last schedule."
     text += f" These are the worst {MOST_ROWS:,}; tags.csv has all." if len(failing) > MOST_ROWS else ""
     yield Part(
-        "Failing tags", text, table=PageTable(["Tag", "Host", "Delivered", "Reason"], rows) if rows else None
+        "Failing tags", text, table=PageTable(["Tag", "Host", "Delivered", "Why"], rows) if rows else None
     )
 
 

@@ -22,6 +22,7 @@ from ..report.figure import (
     Series,
 )
 from ..report.page import Part
+from ..report.wording import listed
 from .contents import RunContents
 from .digest import MOST_COLUMNS, Digest, Gap
 
@@ -151,10 +152,10 @@ def _gap_sentence(gap: Gap) -> str:
 
 
 def _some(kind: str, names: Iterable[str]) -> str:
-    *others, last = names = list(names)
+    names = list(names)
     if len(names) > MOST_NAMED:
         return f"{len(names):,} {kind}s ({', '.join(names[: MOST_NAMED // 2])}, …)"
-    return f"{kind}s {', '.join(others)} and {last}" if others else f"{kind} {last}"
+    return f"{kind}{'s' * (len(names) > 1)} {listed(names)}"
 
 
 def _losses(

@@ -1,4 +1,4 @@
-"""The result folders of `compare`, `sweep`, `advise` and `sparsify`: saving them, and opening them again."""
+"""The result folders of `compare`, `sweep`, `advise`, `sparsify` and `place`: saving and opening them."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -21,9 +21,11 @@ MARKER = "study.json"
 _TEXT_COLUMNS = (
     *("scheduler", "metric", "error", "change", "node", "verdict", "settings", "policy"),
     *("key", "where", "best", "other"),
+    *("id", "role", "tag", "best_host", "best_carrier", "unserved"),
 )
 _DIFFERENCES = "differences.csv"
-"""Only `compare` and `sweep` write it, and the first release did not."""
+_OPTIONAL = (_DIFFERENCES, "walls.csv")
+"""Only `compare` and `sweep` write the first, and the first release did not. A layout may have the second."""
 
 
 def _study_folder(kind: str) -> ResultFolder:
@@ -39,7 +41,14 @@ STUDY_FOLDERS = {kind: _study_folder(kind) for kind in ("compare", "sweep", "adv
         "sparsify.json",
         ("states.csv", "graphs.csv", "queues.csv", "scenario.yaml", REPORT),
         lambda marker: {"states", "queues"} <= marker.keys(),
-    )
+    ),
+    "place": ResultFolder(
+        "tagloom place",
+        "placement.json",
+        ("nodes.csv", "tags.csv", "coverage.csv", "walls.csv", "scenario.yaml", REPORT),
+        lambda marker: "lower_bound" in marker,
+        (FIGURES_FOLDER,),
+    ),
 }
 
 
@@ -48,15 +57,15 @@ class StoredStudy:
     """What a study's folder holds, apart from its report and figures."""
 
     kind: str
-    """`compare`, `sweep`, `advise` or `sparsify`."""
+    """`compare`, `sweep`, `advise`, `sparsify` or `place`."""
     description: dict[str, Any]
-    """The content of `study.json`, or of `sparsify.json` with the `scenario`."""
+    """The content of `study.json`, or of `sparsify.json` or `placement.json` with the `scenario`."""
     tables: dict[str, pd.DataFrame]
-    """Each CSV file by its stem: `summary`, `runs` and `differences`, or `states`, `graphs` and `queues`."""
+    """Each CSV file by its stem, such as `summary`, `runs` and `differences`."""
 
 
 def open_study(folder: Path | str) -> StoredStudy:
-    """Read back the folder of a comparison, a sweep, a piece of advice or a sparsification study.
+    """Read back the folder of a comparison, a sweep, a piece of advice, a sparsification study or a layout.
 
     Args:
         folder: What `--out` or `save` was given, by this release or an earlier one.
@@ -82,7 +91,7 @@ def open_study(folder: Path | str) -> StoredStudy:
     if not marker.get("finished", True):
         raise InputError(f"the study in {folder} was stopped; run the same command again to finish it")
     files = STUDY_FOLDERS[kind].files
-    absent = () if committed(folder, _DIFFERENCES).exists() else (_DIFFERENCES,)
+    absent = [name for name in _OPTIONAL if not committed(folder, name).exists()]
     names = [Path(name).stem for name in files if name.endswith(".csv") and name not in absent]
     try:
         tables = {name: read_stored_table(folder, name, _TEXT_COLUMNS) for name in names}

@@ -89,11 +89,14 @@ def comparison_page(
         parts = _network_parts(queues) + _state_parts(settings, states, each_graph)
     return Page(
         f"Link sparsification: {name}",
+        "Links that compete for the air must exchange messages to agree on who sends. A policy keeps some of "
+        "them out of that contention, which saves messages and costs utility: the worth of the links that "
+        "get to send. Under dense all contend, and under threshold those whose utility is above one level. "
         f"Simulation of {subject}. Contention: {settings.contention}. Overhead: {settings.overhead}. "
         f"Seed {seed}.",
         headlines,
         parts,
-        notes,
+        notes=notes,
     )
 
 
@@ -149,7 +152,8 @@ def _state_parts(settings: SparsifySettings, states: pd.DataFrame, graphs: pd.Da
             "Utility against messages",
             "Every policy sees the same utilities, drawn from the benchmark distribution, and the local "
             "greedy scheduler resolves each state. Figures are ratios to the dense scheduler, averaged over "
-            "graphs. The last two columns compare with the global threshold at equal utility.",
+            "graphs. The number after a policy is its knob. The last two columns compare with the global "
+            "threshold at equal utility.",
             Figure(
                 "utility-messages", "Point-to-point messages (share of dense)", _UTILITY, curves, log_x=True
             ),
@@ -195,7 +199,7 @@ def _density_part(states: pd.DataFrame, graphs: pd.DataFrame) -> Part:
                 own["mean_degree"].tolist(),
                 own["utility"].tolist(),
                 COLORS[policy],
-                4,
+                float(np.clip(35 / np.sqrt(len(own)), 3, 7)),
             )
         )
     text = f"One point for each graph, at the knob whose mean utility is nearest {HEADLINE_UTILITIES[0]}."

@@ -13,7 +13,7 @@ from ...common.workers import WorkerFailure
 from ..report import Headline, Page, Part
 from ..report.labels import key_label, scheduler_colors
 from ..report.tables import BOXES, as_table, box_plot, interval_table
-from ..report.wording import amount
+from ..report.wording import amount, counted
 from ..results import contrasts
 from ..results.contrasts import Measure
 from ..results.figure_files import Figures
@@ -24,7 +24,7 @@ _SHOWN = {
     "energy.total_per_reading_uj": "Energy per reading (µJ)",
     "lifetime.first_days": "First battery lasts (days)",
     "energy.model_per_tag_uj": "Energy per tag by Eq. 5.23 (µJ)",
-    "energy.per_delivered_uj": "Tags' radio energy per reading (µJ)",
+    "energy.per_delivered_uj": "Radio energy per reading, with set-up and roots (µJ)",
     "tags.delivered_percent": "Readings delivered (%)",
     "network.delivered_percent": "Own packets delivered (%)",
     "network.latency_mean_s": "Latency of own packets (s)",
@@ -70,6 +70,8 @@ class Sweep:
     """How many runs an earlier sweep had done."""
     description: Mapping[str, Any]
     warnings: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    """What the delivery rests on, where that is in doubt."""
 
     @property
     def failed(self) -> pd.DataFrame:
@@ -101,12 +103,7 @@ class Sweep:
         headlines = [
             *self._best("energy.total_per_reading_uj", "Least energy per reading"),
             *self._best("lifetime.first_days", "Longest life of the first battery"),
-            Headline(
-                "Runs",
-                f"{len(runs):,}",
-                f"{runs['seed'].nunique():,} seeds of each combination. {list(runs['collapsed']).count(1):,} "
-                f"collapsed, and are part of every mean. {len(failed):,} failed, and are part of none.",
-            ),
+            Headline("Runs", f"{len(runs):,}", self._about_runs()),
         ]
         about = (
             "With 95% confidence intervals over seeds. Energy per reading counts whole boards, and energy "
@@ -127,7 +124,14 @@ class Sweep:
         if len(failed):
             parts.append(Part(_FAILED_TITLE, table=as_table(failed.head(200), self.by)))
         subtitle = f"Simulation. Varied: {', '.join(self.by) or 'only the seed'}."
-        return Page(f"Sweep of {self.name}", subtitle, headlines, parts, self.warnings)
+        return Page(f"Sweep of {self.name}", subtitle, headlines, parts, self.warnings, notes=self.notes)
+
+    def _about_runs(self) -> str:
+        collapsed, failed = list(self.runs["collapsed"]).count(1), len(self.failed)
+        text = f"{counted(len(set(self.runs['seed'])), 'seed')} of each combination."
+        text += f" In {collapsed:,} the network collapsed; those are part of every mean." if collapsed else ""
+        text += f" {failed:,} failed, and are part of no mean." if failed else ""
+        return text if collapsed or failed else f"{text} None failed, and in none did the network collapse."
 
     def _best(self, metric: str, label: str) -> Iterator[Headline]:
         """The combination with the best mean, if any has one."""
@@ -145,7 +149,7 @@ class Sweep:
     def save(self, folder: Path | str, figures: Figures = False) -> Path:
         """Write the three tables, the report and, if asked, the figures. Return the report's path."""
         tables = {"summary": self.summary, "runs": self.runs, "differences": self.differences}
-        description = {**self.description, "warnings": self.warnings}
+        description = {**self.description, "warnings": self.warnings, "notes": self.notes}
         optional = [*PAIRED, *_SHOWN], [contrasts.TITLE, _FAILED_TITLE]
         return save_study(Path(folder), "sweep", description, tables, self.page(), figures, *optional)
 
@@ -171,7 +175,7 @@ def tabulate(
         runs=("seed", "size"), failed=("failed", "sum"), collapsed_share=("collapsed", "mean")
     )
     summary = summary.join(counts.iloc[summary.index // len(figures.columns)].reset_index(drop=True))
-    return Sweep(name, tuple(by), summary, runs, reused, description, _warnings(summaries))
+    return Sweep(name, tuple(by), summary, runs, reused, description, _warnings(summaries), _notes(summaries))
 
 
 def _figures(summaries: Sequence[Mapping[str, Any]], finished: pd.Series) -> pd.DataFrame:
@@ -208,3 +212,10 @@ def _warnings(summaries: Sequence[Mapping[str, Any] | WorkerFailure]) -> tuple[s
         for verb, messages in (("failed", failed), ("gave a warning", warned))
         if messages
     )
+
+
+def _notes(summaries: Sequence[Mapping[str, Any] | WorkerFailure]) -> tuple[str, ...]:
+    finished = (summary for summary in summaries if not isinstance(summary, WorkerFailure))
+    caveats = [text for summary in finished if (text := summary.get("tags", {}).get("link_budget_caveat"))]
+    lead = f"{len(caveats):,} of {len(summaries):,} runs qualify their delivery. The first says:"
+    return (f"{lead} {caveats[0]}",) if caveats else ()

@@ -58,6 +58,20 @@ def test_report_draws_what_the_command_drew(command):
     assert {Path(name).suffix for name in files("again")} == {".svg", ".tex"}
 
 
+def test_report_draws_a_layout_from_its_folder_alone():
+    Path("spots.csv").write_text("tag,x,y,z\n007,1,1,0\n=upstairs,4,2,3.5\nNA,900,900,0\n")
+    Path("walls.csv").write_text("x1,y1,x2,y2,loss_db\n3,0,3,4,6\n")
+    Path("floor.yaml").write_text("floor: {size_m: [6, 4], walls_file: walls.csv}\ntags: {file: spots.csv}")
+    tagloom("place floor.yaml --out layout --figures")
+    drawn = Path("layout/report.html").read_bytes()
+    for name in "spots.csv", "walls.csv", "floor.yaml", "layout/report.html":
+        Path(name).unlink()
+    assert "Tag NA cannot be served" in tagloom("report layout --figures again")
+    assert Path("layout/report.html").read_bytes() == drawn
+    assert files("again") == files("layout/figures")
+    assert {"floor-1.svg", "floor-2.svg", "coverage-2.svg", "the-nodes.tex"} <= set(files("again"))
+
+
 @pytest.mark.parametrize(
     ("words", "folder"),
     [

@@ -18,7 +18,7 @@ from ..folder import FORMAT
 from ..table_writer import TableWriter
 from .depletion import first_losses
 from .energy import Batteries, energy_section, other_tag_model
-from .network import neighbours_table, network_section, nodes_table, traffic_columns
+from .network import neighbours_table, network_section, nodes_table, traffic_columns, walls_table
 from .schedule import schedule_section, tagalong_schedule
 from .tags import tags_section, tags_table, with_chosen_hosts
 
@@ -71,6 +71,7 @@ def summarise(
         pd.DataFrame(record.timeline or {"time_s": []}),
         _serial_table(record),
         long_tables,
+        walls_table(record.network.walls) if len(record.network.walls) else None,
     )
 
 

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, triu
 from scipy.sparse.csgraph import dijkstra
 
 from ....control.record import Cause, Record, Standing
+from ....network.walls import Walls
 from ....scheduler import Result
 from ...scenario import Scenario
 from ..table_writer import TableWriter
@@ -50,6 +51,7 @@ def nodes_table(batteries: Batteries, record: Record, schedule: Result, energy_u
         "duty_cycle": on_us / 1e6 / (record.duration_s or np.nan),
         **{f"{cause.name.lower()}_uj": energy_uj[:, cause].round(3) for cause in Cause},
         **batteries.columns(),
+        **({"emitter": network.emitters} if network.emitters.any() else {}),
     }
     return pd.DataFrame(columns).replace({"lifetime_days": {np.inf: np.nan}})
 
@@ -79,3 +81,9 @@ def neighbours_table(scenario: Scenario, record: Record) -> pd.DataFrame:
     ids = np.array(network.ids, object)
     first, second = triu(strong, 1).nonzero()
     return pd.DataFrame({"node": ids[first], "neighbour": ids[second]})
+
+
+def walls_table(walls: Walls) -> pd.DataFrame:
+    """In the form that `floor.walls_file` takes."""
+    rows = np.column_stack([walls.ends_m, walls.loss_db])
+    return pd.DataFrame(rows, columns=["x1", "y1", "x2", "y2", "loss_db"])

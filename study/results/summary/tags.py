@@ -61,11 +61,10 @@ def link_budget_caveat(record: Record, schedule: Result, carrier: CarrierSetting
     within_m = float(pairs.legs.paths.reach_m(network.radio.tx_power_dbm - needed_dbm))
     reached = np.count_nonzero(spare_db >= 0)
     return (
-        f"This rests on the {carrier.threshold_dbm:g} dBm rule: the link budget of its authors reaches "
-        f"{f'only {reached:,}' if reached else 'none'} of these {len(resting):,} tags, and for all of them "
-        "needs "
-        f"carriers {np.ceil(short_db.max()):.0f} dB stronger, or a carrier's node within {within_m:.2g} m "
-        "of each tag."
+        f"This rests on the {carrier.threshold_dbm:g} dBm rule, that so weak a carrier can read a tag: its "
+        f"authors' own link budget reaches {f'only {reached:,}' if reached else 'none'} of these "
+        f"{len(resting):,} tags, and to reach all it needs carriers {np.ceil(short_db.max()):.0f} dB "
+        f"stronger, or a carrier's node within {within_m:.2g} m of each tag."
     )
 
 
@@ -85,4 +84,6 @@ def tags_table(record: Record, schedule: Result) -> pd.DataFrame:
         "in_flight": readings.in_flight,
     }
     lost = {f"lost_{cause}": counts for cause, counts in sorted(readings.lost.items()) if counts.any()}
-    return pd.DataFrame(columns | lost)
+    places_m = record.tags.positions_m
+    places = {} if places_m is None else dict(zip(("x_m", "y_m", "z_m"), places_m.T, strict=True))
+    return pd.DataFrame(columns | lost | places)

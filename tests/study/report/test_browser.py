@@ -2,11 +2,13 @@
 
 import re
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from tagloom.study.compare import compare
+from tagloom.study.report import Figure, Page, Part, Series
 
 
 @pytest.fixture(scope="module")
@@ -146,3 +148,28 @@ def test_printing_keeps_every_row_and_whole_charts(opened, invented):
     rows = tab.locator("tr").count()
     assert rows > 150
     assert len(re.findall(rb"/Type /Page\b", tab.pdf())) > rows / 50
+
+
+@pytest.mark.parametrize("width", [380, 1200])
+def test_no_number_on_an_axis_touches_another(opened, width):
+    spans = (2.2, 2.9), (0.007, 1), (2e-6, 1), (3, 2000)
+    figures = [
+        *(
+            Figure(f"{n}", "x", "y", [Series("curve", "", s, s)], log_x=True, log_y=True)
+            for n, s in enumerate(spans)
+        ),
+        Figure("corner", "x", "y", [Series("line", "", [0, 9], [0, 9])], x_range=(0, 9), y_range=(0, 9)),
+        Figure("bars", "x", "y", [Series("bars", "", [f"n{n:02}" for n in range(20)], range(20))]),
+    ]
+    page = Page("Axes", parts=[Part("", figure=figure) for figure in figures])
+    tab = opened(SimpleNamespace(page=lambda: page), width)
+    touching = tab.evaluate("""() => [...plots.values()].flatMap((plot) => {
+      const labels = [...plot.querySelectorAll(".xtick text, .ytick text")];
+      const boxes = labels.map((label) => label.getBoundingClientRect());
+      const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
+      return labels.filter((_, i) => boxes.some((box, j) => i !== j && meet(box, boxes[i])))
+        .map((label) => label.textContent);
+    })""")
+    assert touching == []
+    assert tab.locator("[data-name=bars] .xtick text").count() == 20

@@ -32,7 +32,7 @@ def test_a_paired_gain_shows_where_the_means_overlap():
     assert (row["best"], row["other"], row["difference"], row["verdict"]) == ("new", "old", 10, "wins")
     expected = stats.ttest_rel([110, 211, 309], [100, 200, 300]).confidence_interval()
     assert (row["ci95_low"], row["ci95_high"]) == pytest.approx(expected)
-    assert found.verdicts() == ["First battery's life, by mode: new wins, with +10.0 ± 2.5 days against old."]
+    assert found.verdicts() == ["First battery's life: mode=new wins, with +10.0 ± 2.5 days against old."]
 
 
 @pytest.mark.parametrize(
@@ -68,6 +68,6 @@ def test_two_equal_leaders_still_beat_a_third():
     ]
     summaries = [{"lifetime": {"first_days": days[p["mode"]][p["seed"]]}, "warnings": []} for p in points]
     assert tabulate("lab", {}, points, summaries, 0).verdicts() == [
-        "First battery's life, by mode: of 2 cases, a beats c in 2.",
-        "First battery's life, by load: all are equal.",
+        "First battery's life: mode=a beats c in 2 of 2 cases.",
+        "First battery's life: load makes no difference.",
     ]
