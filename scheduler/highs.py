@@ -57,7 +57,7 @@ def solve_program(
     highs = highspy.Highs()
     for option, value in {**OPTIONS, **(options or {})}.items():
         highs.setOptionValue(option, value)
-    highs.passModel(_model(program))
+    highs.passModel(highs_model(program))
     if start is not None:
         highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start.astype(float))
     allowed, steps = work * min(1, WORK_ENTRIES / max(program.matrix.nnz, 1)), count()
@@ -80,7 +80,7 @@ def solve_program(
     return Solution(np.array(solution.col_value) if feasible else None, bound, np.array(solution.row_dual))
 
 
-def _model(program: Program) -> highspy.HighsLp:
+def highs_model(program: Program) -> highspy.HighsLp:
     model: Any = highspy.HighsLp()
     model.num_row_, model.num_col_ = len(program.lower), len(program.cost)
     model.col_cost_, model.col_lower_ = program.cost, np.zeros(len(program.cost))

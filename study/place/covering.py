@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import coo_array, csr_array, hstack, vstack
 
 from ...common.kernels import compiled
 from ...radio.propagation import Floats
@@ -21,6 +21,7 @@ from .sites import Ints, Mask
 # Tuned on seeds 1 to 3 of benchmarks/floors.py.
 PASSES, NODES_IN_A_WINDOW = 8, 60
 WORK_PER_ENTRY, WORK_PER_WINDOW = 1000, 8e6
+ENTRIES_COMPARED = 200_000  # `essential` sets each row against the others in a tile of this size
 
 _Array = Any  # an array whose items the kernel uses as plain numbers
 
@@ -52,6 +53,20 @@ class Covering:
 
     def rows(self, rows: Mask | Ints) -> "Covering":
         return Covering(csr_array(self.matrix[rows]), self.demand[rows], self.cost, self.rows_m[rows])
+
+    def essential(self) -> "Covering":
+        """The same problem without the rows that a row nearby implies, which is about half of the entries."""
+        implied = np.zeros(len(self.demand), bool)
+        for rows in tiles(self.rows_m, -(-self.matrix.nnz // ENTRIES_COMPARED)):
+            # No entry is above 2, so one row's entries are at most another's if these marks are a subset.
+            marks = csr_array(hstack([self.matrix[rows] > 0, self.matrix[rows] > 1]), dtype=np.int32)
+            shared, size, demand = coo_array(marks @ marks.T), np.diff(marks.indptr), self.demand[rows]
+            within = (shared.data == size[shared.col]) & (demand[shared.col] >= demand[shared.row])
+            weak, strong = shared.row[within], shared.col[within]
+            # Of rows that are the same, the first stays.
+            differ = (size[strong] < size[weak]) | (demand[strong] > demand[weak])
+            implied[rows[weak[differ | (strong < weak)]]] = True
+        return self.rows(~implied)
 
     def window(self, sites: Ints, used: Mask) -> "Covering":
         """What is left to these sites when all others stay as in `used`."""

@@ -25,6 +25,7 @@ ROUND_WORK, ROUNDS = 400, (3, 15)
 PROOFS = 4  # while the bound is not close, so many times those rounds are made, with a proof after each
 FEW_NODES = 15  # a layout of this size is sought until it meets its bound
 LATER_EFFORT = 0.25  # of a round after the first, which starts from the best layout so far
+LAST_EFFORT = 4  # of one more search, if the bound stays far off
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,9 @@ def find_layout(brief: Brief, seed: int) -> Layout:
             if rows is None or close:
                 break
         covering = covering.plus(rows)
+    if best @ sites.cost > (1 + settings.gap) * (paid + bound):  # the fault may be the layout's
+        cover = covering.improved(covering.greedy(best), sites.places_m, settings.effort * LAST_EFFORT, rng)
+        best = min(best, task.mended(cover), key=sites.cost.__matmul__)
     return task.described(best, paid + bound, float(greedy @ sites.cost))
 
 
@@ -182,6 +186,5 @@ class _Task:
             return "it depends on one emitter, and no second one can reach it"
         return (
             f"even the best carrier is {lack_db:.1f} dB short of its need and the {brief.fade_margin_db:g} "
-            "dB fade "
-            "margin; raise place.emitter_dbm, or mount the nodes closer"
+            "dB fade margin; raise place.emitter_dbm, or mount the nodes closer"
         )

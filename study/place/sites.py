@@ -26,8 +26,12 @@ Ints = NDArray[np.int64]
 HOST_SPACING, RELAY_SPACING = 0.3, 0.3
 EMITTER_SPACING, TAGS_AT_A_HOST = (0.9, 1.7), (2, 4)
 """The more tags a host can read, the more ways there are to trade hosts for emitters: proofs get harder."""
+REGULAR_EMITTER_SPACING = 1.3
+"""The least on a regular grid of tags, where a host amid four reads them all. Tuned on grids of 196 tags."""
 SMALL_FLOOR_SPACING, SMALL_FLOOR_TAGS = (0.3, 1.0), (15, 100)
 """A floor with few tags is proved at once, so its sites are closer by this factor."""
+EQUALLY_FAR = 1.1
+"""Chosen: so close a ratio of distances is rare by chance, and allows for tags that were measured by hand."""
 BESIDE_M = 0.3
 """Chosen: how far a host that gives a lone tag its carrier is from the one that reads it."""
 MAX_SITES = 200_000
@@ -77,9 +81,13 @@ def offered_sites(brief: Brief, hard: Mask) -> Sites:
     tags_m, hard_m = brief.tags_m[on_floor], brief.tags_m[hard & on_floor]
     host_reach_m, emitter_reach_m = _reaches_m(brief)
     scale = settings.spacing * np.interp(len(tags_m), SMALL_FLOOR_TAGS, SMALL_FLOOR_SPACING)
-    hosts_m = _host_places(tags_m, host_reach_m, scale * HOST_SPACING * host_reach_m)
+    amid_m = _amid_fours(tags_m, 1.5 * host_reach_m)
+    is_regular = len(amid_m) > len(tags_m) / 2
+    hosts_m = _host_places(tags_m, amid_m, host_reach_m, scale * HOST_SPACING * host_reach_m)
     hosts_m = np.unique(np.vstack([hosts_m, hard_m]).round(3), axis=0)
     alone = _neighbours(hosts_m, 1)[0][:, 0] > 2 * BESIDE_M
+    if is_regular:  # or the many sites between tags would each get a second one
+        alone &= KDTree(tags_m).query(hosts_m)[0] <= BESIDE_M
     beside_m = np.vstack([hosts_m[alone], hard_m])
     beside_m[:, 0] += np.where(beside_m[:, 0] < brief.corners_m[:, 0].mean(), BESIDE_M, -BESIDE_M)
     # A site with more tags than one host can read is offered several times.
@@ -90,7 +98,8 @@ def offered_sites(brief: Brief, hard: Mask) -> Sites:
     fragile = [_relay_sites(brief)]
     if settings.emitter_dbm is not None:
         crowd = np.mean(KDTree(tags_m).query_ball_point(tags_m, host_reach_m, return_length=True))
-        pitch_m = max(scale * np.interp(crowd, TAGS_AT_A_HOST, EMITTER_SPACING) * emitter_reach_m, NEAREST_M)
+        spacing = max(np.interp(crowd, TAGS_AT_A_HOST, EMITTER_SPACING), REGULAR_EMITTER_SPACING * is_regular)
+        pitch_m = max(scale * spacing * emitter_reach_m, NEAREST_M)
         emitters_m = np.vstack([_emitter_places(brief, tags_m, pitch_m), hard_m])
         fragile.append(_new_sites(brief, _above(brief, emitters_m, settings.emitter_height_m), "emitter"))
     # A node that may fail can have a twin at its side.
@@ -165,18 +174,29 @@ def _reaches_m(brief: Brief) -> tuple[float, float]:
     far_m = np.sqrt(np.maximum(far_m**2 - height_m**2, 1e-4))
     # A host is needed for each tag at most, so a reach that holds no second tag is no worse than none.
     apart_m = np.median(_neighbours(brief.tags_m, 1)[0].clip(max=1e3))
-    best = (settings.host_cost / (across_m**2 + apart_m**2) + cost / far_m**2).argmin()
+    best = (settings.host_cost / (np.pi * across_m**2 + apart_m**2) + cost / (np.pi * far_m**2)).argmin()
     return float(across_m[best]), float(far_m[best])
 
 
-def _host_places(tags_m: Floats, reach_m: float, pitch_m: float) -> Floats:
+def _host_places(tags_m: Floats, amid_m: Floats, reach_m: float, pitch_m: float) -> Floats:
     """Over the tags and between close ones, with one site amid those that are closer than the pitch."""
     apart_m, nearest = _neighbours(tags_m, 2)
     tag, rank = np.nonzero(apart_m < 4 * reach_m)
-    places_m = _thinned(np.vstack([tags_m, (tags_m[tag] + tags_m[nearest[tag, rank]]) / 2]), pitch_m)
+    between_m = (tags_m[tag] + tags_m[nearest[tag, rank]]) / 2
+    places_m = _thinned(np.vstack([tags_m, amid_m, between_m]), pitch_m)
     sites, group = np.unique(KDTree(places_m).query(tags_m)[1], return_inverse=True)
     places_m[sites] = _middles(tags_m, group)
     return places_m
+
+
+def _amid_fours(tags_m: Floats, most_m: float) -> Floats:
+    """The places that have four tags equally far off, and within `most_m`, as on a regular grid."""
+    apart_m, nearest = _neighbours(tags_m, 8)
+    tag, rank = np.nonzero(apart_m <= 2 * most_m)
+    middles_m = (tags_m[tag] + tags_m[nearest[tag, rank]]) / 2
+    four_m = np.asarray(KDTree(tags_m).query(middles_m, 4)[0])
+    is_amid = four_m[:, 3] <= np.minimum(EQUALLY_FAR * four_m[:, 0], most_m)
+    return _thinned(middles_m[is_amid], NEAREST_M)
 
 
 def _emitter_places(brief: Brief, tags_m: Floats, pitch_m: float) -> Floats:

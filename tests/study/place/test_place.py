@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from tagloom.cli.main import app
 from tagloom.common.errors import InputError
 from tagloom.study.place import bound, layout, place, sites
+from tagloom.study.place.branching import branched_bound
 from tagloom.study.place.covering import Covering
 from tagloom.study.run import run
 
@@ -119,6 +120,37 @@ def test_tiles_prove_no_more_than_the_optimum_and_no_less_than_the_relaxation(mo
     monkeypatch.setattr(bound, "ENTRIES_IN_A_TILE", 800)
     relaxed = bound.proved(covering, start, 0, 1)[0]
     assert relaxed <= bound.proved(replace(covering), start, np.inf, 1)[0] <= least + 1e-6
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_branching_and_dropping_rows_agree_with_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    entries = (rng.random((30, 12)) < 0.35) * rng.integers(1, 3, 12)
+    entries[:, -1], cost = entries[:, 0], np.r_[3, rng.integers(1, 5, 10), 3].astype(float)  # twins
+    demand = np.minimum(rng.integers(1, 3, 30), entries.sum(axis=1))
+    covering = Covering(csr_array(entries), demand, cost, np.zeros((30, 2)))
+    choices, fewer = np.array(list(itertools.product([0, 1], repeat=12))), covering.essential()
+    covers = (choices @ entries.T >= demand).all(axis=1)
+    assert ((choices @ fewer.matrix.T >= fewer.demand).all(axis=1) == covers).all()
+    least = (choices @ cost)[covers].min()
+    assert branched_bound(fewer, np.inf, np.inf) == pytest.approx(least)
+    assert least - 0.5 <= branched_bound(fewer, least - 0.5, np.inf) <= least + 1e-6
+    assert branched_bound(fewer, np.inf, 1000) <= least + 1e-6
+
+
+def test_a_host_stands_amid_four_tags_of_a_regular_grid(scenario):
+    tags_m = 2 * np.indices((10, 10)).reshape(2, -1).T + 1
+    plan = place(scenario(tags_m, [20, 20], emitter_dbm=30), simulate=False)
+    assert works(listed(plan), tags_m)
+    # By hand: a host amid each four, and an emitter amid each 8 m square of them, cost 25 + 9 x 4.
+    assert plan.cost <= min(61, 1.05 * plan.lower_bound)
+
+
+def test_the_coverage_has_the_margin_that_a_tag_there_would_have(scenario):
+    plan = place(scenario([(1, 1), (3, 2), (5, 1)], [6, 3], emitter_dbm=30), simulate=False)
+    for tag in plan.tags.itertuples():
+        nearest = np.hypot(plan.coverage["x_m"] - tag.x_m, plan.coverage["y_m"] - tag.y_m).idxmin()
+        assert plan.coverage.loc[nearest, "margin_db"] == pytest.approx(tag.margin_db, abs=0.5)
 
 
 def test_tags_that_cannot_be_served_are_listed_with_the_reason(scenario):
