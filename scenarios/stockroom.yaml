@@ -1,5 +1,5 @@
 # 48 tags on two racks and in a cold room, read where they are under the link budget. The room is invented.
-# The nodes are what this command finds: tagloom place stockroom --set network=null
+# The nodes are one of the cheapest layouts. To find one: tagloom place stockroom --set network=null
 network: {positions: stockroom-nodes.csv}
 floor:
   size_m: [14, 8]
