@@ -6,7 +6,8 @@ Time is cut into frames of 11 slots, a number that shares no factor with the usu
              shared    unicast cells    planned: reads and windows   knocks and surveys
 
 The shared cell carries beacons and RPL's broadcasts. A node listens for unicasts in one of slots 1 to 3,
-and a root in all three. Only a node that is awake listens in any of these four.
+or in all three while it is *brisk* (`node/bearings.py`). Only a node that is awake listens in any of these
+four.
 
 A period is cut into equal cycles. Each cycle begins with room for the reads, which only the first one uses.
 The windows in which readings climb the tree follow, and the beat comes down the tree at the very end, so

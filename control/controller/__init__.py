@@ -5,10 +5,11 @@
     surveyor, topology    measure the links, and keep what is known of them
     ..planner             choose the tree, the carriers and the timetables of a planned network
     installer, placement  get each node its table, so that no new read meets a stale carrier
-    commands              pace the commands, and match the answers to them
+    dialogue              choose each node's next command, and match the answers
+    commands, pacing      queue the commands, and repeat them
     planned or routed     carry them: by source route between beats, or along RPL's routes
     store, expected       keep each reading once, and know which are owed
-    failures              tell dead nodes and bad links from bad luck
+    audits, failures      tell dead nodes and bad links from bad luck
 """
 
 from collections import Counter
@@ -19,24 +20,25 @@ from typing import Any, Literal
 from ...network.model import Network, Tags
 from ...scheduler import Problem, Result
 from ...wire import control as wire
-from ...wire.control import EVERYONE, METERED, Command, Message, Query, Report, SetPower, Status
-from .. import cells, slots
+from ...wire.control import EVERYONE, METERED, Message, Report, Status
+from .. import cells
 from ..config import Config, Solver
 from ..node import MAX_CELLS
 from ..planner import Blueprint, Planner
 from ..record import RX, TX, ReadingCounts
 from .arrivals import Arrivals
+from .audits import Audits
 from .commands import CommandQueue
+from .dialogue import GREETING, Dialogue
 from .expected import ExpectedReads
 from .failures import FailureDetector
-from .heartbeat import last_beat_asn, next_beat
 from .installer import Installer
 from .node_state import NodeRecord
 from .outbox import Outbox
 from .placement import slots_of
 from .planned import PlannedNetwork
 from .routed import RoutedNetwork
-from .store import LATE_PERIODS, Store
+from .store import Store
 from .surveyor import Surveyor
 from .tag_registry import TagRegistry
 from .topology import Topology
@@ -44,16 +46,10 @@ from .topology import Topology
 State = Literal["silent", "down", "updating", "in step"]
 
 ROLL_CALLS, ROLL_CALL_S = 3, 5.0
-GREETING = Query(wire.WANT_STATUS, 0)
 SWITCH_LEAD_S = 2.0
-WIRED_SURVEY_TRIES = 2
-"""A wire loses little, so a survey goes on without a node whose port has been silent this often."""
 COMMANDS_PER_TABLE = 1.5
-AUDIT_DELAY_S = 1.0
-"""From the last window of a period until its readings have crossed the serial line."""
-CROWD_NODES, NEARLY_ALL = 200, 0.99
-"""The first survey of a large network begins once so many nodes have appeared, and its reports are gathered
-once this share has. Tuned on the bundled `warehouse`."""
+NEARLY_ALL = 0.99
+"""The first survey's reports are gathered once this share of the nodes has appeared."""
 LONGEST_HOLD_S = 90.0
 """A repair waits this long at most for suspects to be cleared and for nodes to stop appearing."""
 
@@ -113,8 +109,10 @@ class Controller:
         self._outbox, self._expected, self._arrivals = Outbox(epoch), ExpectedReads(), Arrivals(config)
         shared = config, self.nodes, self._outbox, self.store, self._expected
         self._network = PlannedNetwork(*shared, self.topology) if config.planned else RoutedNetwork(*shared)
-        self._commands = commands = CommandQueue(config, self.nodes, self._network)
-        self._installer = Installer(config, self.nodes, self._outbox, commands.wake, self._switch_time)
+        self._commands = commands = CommandQueue(config, self._network)
+        self._installer = Installer(
+            config, self.nodes, self._outbox, self._network.room, commands.wake, self._switch_time
+        )
         self._surveyor = Surveyor(config, self.nodes, commands, self.topology)
         self._failures = FailureDetector(
             config,
@@ -126,9 +124,10 @@ class Controller:
             self._surveyor,
             self.topology,
         )
-        self._asn = self._roll_calls = self._roll_call_asn = self._audited_periods = 0
+        self._dialogue = Dialogue(commands, self._network, self._installer, self._surveyor, self._failures)
+        self._audits = Audits(config, self.plan, self._failures)
+        self._asn = self._roll_calls = self._roll_call_asn = 0
         self._stale_asn: int | None = None  # since when the schedule has needed repair
-        self._cycle_audit: tuple[int, int] | None = None  # a cycle's first slot, and the end of its windows
         self._stopped = False
         self._power_dbm: int | None = None
         self.set_tags(hosts)
@@ -171,8 +170,11 @@ class Controller:
     @property
     def settled(self) -> bool:
         """Whether the links are known, no command is outstanding, and every node that is up is in step."""
-        self._commands.weed(self._has_command)
-        idle = not (self._commands.busy or self._solve_asn is not None or self._installer.placement.waiting)
+        idle = not (
+            self._dialogue.is_busy(self._asn)
+            or self._solve_asn is not None
+            or self._installer.placement.waiting
+        )
         begun = self._stopped or (self._knows_links and not self._surveyor.running)
         return idle and begun and all(self.state(address) != "updating" for address in self.nodes)
 
@@ -206,7 +208,7 @@ class Controller:
             "surveys": self._surveyor.completed,
             "schedules": self.counts["schedules"],
             "tables_changed": self._installer.tables_changed,
-            "commands": self.counts["commands"],
+            "commands": self._dialogue.commands_sent,
             "floods": network.floods.count if isinstance(network, RoutedNetwork) else 0,
             "wakings": network.heartbeat.wakings if isinstance(network, PlannedNetwork) else None,
             "timeouts": self._commands.timeouts,
@@ -243,23 +245,21 @@ class Controller:
             if isinstance(body, Status):
                 self._take_status(node, message, body)
             elif isinstance(body, Report):
-                self._take_report(node, body)
+                self._dialogue.take_report(node, body, asn)
             else:
-                self._take_radio_time(node, body)
+                self._dialogue.take_radio_time(node, body, asn)
         self._take_up_failures()
 
     def poll_at(self) -> int:
-        network = self._network
         times = (
-            self._audit_asn,
-            self._cycle_audit and self._cycle_audit[1],
+            self._audits.poll_at(),
             self._solve_asn,
             self._roll_call_asn if self._calls_roll else None,
             None if self._stopped else self._surveyor.poll_at(),
             self._commands.poll_at(self._asn),
             self._outbox.poll_at(),
             self._installer.poll_at(),
-            network.heartbeat.due_asn if isinstance(network, PlannedNetwork) else network.poll_at(),
+            self._network.poll_at(),
         )
         return max(min(time for time in times if time is not None), self._asn)
 
@@ -271,14 +271,7 @@ class Controller:
             self._call_roll()
         for node in self._commands.expired(asn):
             self._failures.take_silence(node, network.route_to(node), asn)
-            if self.config.wired and node.commands.misses >= WIRED_SURVEY_TRIES:
-                self._surveyor.give_up(node.address)
-        if self._cycle_audit and self._cycle_audit[1] <= asn:
-            self._failures.audit_cycle(self._cycle_audit[0], asn)
-            self._book_cycle_audit()
-        while self._audit_asn <= asn:
-            self._failures.audit(self._audited_periods, asn)
-            self._audited_periods += 1
+        self._audits.poll(asn)
         self._take_up_failures()
         if not self._stopped and (findings := self._surveyor.poll(asn, len(self.names))) is not None:
             self._take_survey({address: found.rssi_dbm for address, found in findings.items()})
@@ -287,12 +280,11 @@ class Controller:
         self._installer.poll(asn)
         if isinstance(network, RoutedNetwork):
             network.poll(self._installer, asn)
-        elif network.heartbeat.due_asn <= asn:
+        elif network.poll_at() <= asn:
             renewal = self._installer.renew_all(asn, wire.BEAT_BITMAP_BYTES)
-            self._commands.weed(self._has_command)
-            wake = self._commands.busy or self._surveyor.running or self._solve_asn is not None
+            wake = self._dialogue.is_busy(asn) or self._surveyor.running or self._solve_asn is not None
             network.heartbeat.send(*renewal, wake and not self.config.wired, asn)
-        self._commands.serve(asn, self._next_command)
+        self._dialogue.serve(asn)
         return self._outbox.drain(asn)
 
     def _index(self) -> dict[str, int]:
@@ -321,23 +313,6 @@ class Controller:
             latest if self._failures.suspects else min(max(self._stale_asn, self._arrivals.quiet_asn), latest)
         )
 
-    @property
-    def _audit_asn(self) -> int:
-        """When the readings of the next period to be audited have all had their time."""
-        start = self.plan.start + self._audited_periods * self.plan.period
-        if self.blueprint is None:
-            return start + max(LATE_PERIODS * self.plan.period, self.plan.retry)
-        return slots.planned_asn(start, self.blueprint.timetables.climb_end) + self.config.layout.slots(
-            AUDIT_DELAY_S
-        )
-
-    def _book_cycle_audit(self) -> None:
-        if self.blueprint:
-            timetables, asn = self.blueprint.timetables, max(self._asn, self._installer.switch_asn)
-            start = slots.cycle_at(self.plan, timetables.layout.cycles, asn)[1]
-            delay_slots = self.config.layout.slots(AUDIT_DELAY_S)
-            self._cycle_audit = start, slots.planned_asn(start, timetables.climb_end) + delay_slots
-
     def _mark_stale(self) -> None:
         if self._stale_asn is None:
             self._stale_asn = self._asn
@@ -345,10 +320,7 @@ class Controller:
     def _call_roll(self) -> None:
         self._roll_calls += 1
         self._roll_call_asn = self._asn + self.config.layout.slots(ROLL_CALL_S)
-        if isinstance(self._network, RoutedNetwork):
-            self._network.floods.send(EVERYONE, GREETING, self._asn)
-        else:  # only the roots get this. The other nodes say hello unasked, or when a beat has a new epoch
-            self._outbox.put(self._asn, EVERYONE, self._outbox.emit(EVERYONE, self._asn, GREETING))
+        self._network.call_all(GREETING, self._asn)
 
     def _admit(self, address: int) -> NodeRecord | None:
         if address not in self.nodes:
@@ -366,7 +338,9 @@ class Controller:
         first, reboots = node.status is None, node.reboots
         if not node.take_status(status, message.stamp):
             return
-        self._match(node, status)
+        is_hello = self._dialogue.take_status(node, status, self._asn)
+        if is_hello and (self._knows_links or self._surveyor.running):
+            self._commands.ask_status(node)  # hellos go on until they are answered, as the first survey's do
         if node.reboots > reboots:
             self._commands.ask_power(node, self._power_dbm)
         self._installer.take_status(node, status, self._asn)
@@ -391,50 +365,10 @@ class Controller:
         elif self._knows_links or self._surveyor.running:
             self._surveyor.want(node.address, self._asn)
         else:
-            # Hellos that wait for an answer crowd out those of the rest.
-            is_crowd = not self._open and present >= max(CROWD_NODES, len(self.names) // 4)
-            self._surveyor.want_all(self._asn if is_crowd else self._arrivals.quiet_asn)
-
-    def _match(self, node: NodeRecord, status: Status) -> None:
-        """Take a status as the answer to the last command, as one to an earlier try, or as a hello."""
-        command, state = self._commands.question(node), node.commands
-        awaited = (command is not None or state.misses > 0) and status.obeyed >= state.first_try_asn
-        has_obeyed = status.obeyed != status.boot  # until its first command, a node gives its boot's slot
-        if awaited and has_obeyed:
-            self._commands.progressed(node, status.obeyed, self._asn)
-        if command is None:
-            # Hellos go on until they are answered. The first survey's command will do that.
-            if (self._knows_links or self._surveyor.running) and not awaited:
-                self._commands.ask_status(node)
-        elif status.obeyed >= state.stamp and not (
-            isinstance(command, Query) and command.want > wire.WANT_STATUS
-        ):
-            if isinstance(command, SetPower) and command.power_dbm == state.wants_power_dbm:
-                self._commands.ask_power(node, None)
-            self._answered(node)
-
-    def _answered(self, node: NodeRecord) -> None:
-        for relay in self._network.route_to(node):
-            self._failures.hear(relay, node.commands.stamp)
-        self._failures.acquit(node, self._asn)  # whatever the answer was
-        self._commands.answered(node, self._asn)
-
-    def _take_report(self, node: NodeRecord, report: Report) -> None:
-        self._surveyor.take_report(node.address, report, self._asn)
-        command = self._commands.question(node)
-        if isinstance(command, Query) and command.pages:
-            self._commands.forgive(node)
-            missing = self._surveyor.missing(node.address)
-            if not any(command.pages >> page & 1 for page in missing):
-                self._answered(node)
-                self._commands.wake(node, urgent=bool(missing))
-
-    def _take_radio_time(self, node: NodeRecord, report: wire.RadioTime) -> None:
-        self._commands.got_time(node, report.direction)
-        command = self._commands.question(node)
-        asked = command.want & ~wire.WANT_STATUS if isinstance(command, Query) else 0
-        if asked and not asked & _wanted_times(node.commands.wants_times):
-            self._answered(node)
+            # The survey's command ends a node's hellos, which would crowd out those of the rest. But a lap
+            # needs a turn for each node, so with their number unknown it must wait.
+            at_once = self.config.planned and not self._open
+            self._surveyor.want_all(self._asn if at_once else self._arrivals.quiet_asn)
 
     def _take_readings(self, epoch: int, frame: wire.Readings | wire.Batch) -> None:
         if epoch != self.epoch:
@@ -454,6 +388,9 @@ class Controller:
         for address, node in self.nodes.items():
             if node.up and node.status and address not in self.topology.heard:
                 self._surveyor.want(address, self._asn)
+        for address in {address for _, address in self.topology.overheard_links} & self.nodes.keys():
+            if not self.nodes[address].up:  # its probes show that it lives, and where
+                self._commands.ask_status(self.nodes[address])
         if self.on_survey:
             self.on_survey(self._asn, rssi_dbm)
         self._take_up_failures()
@@ -471,37 +408,6 @@ class Controller:
             self._mark_stale()
         failures.changed = failures.routes_changed = False
 
-    def _has_command(self, node: NodeRecord) -> bool:
-        state = node.commands
-        if not node.up:
-            return state.wants_status
-        wishes = (
-            state.wants_status
-            or state.wants_times
-            or state.wants_power_dbm is not None
-            or node.status is None
-        )
-        return bool(wishes or self._installer.has_command(node, self._asn) or self._surveyor.command(node))
-
-    def _next_command(self, node: NodeRecord, stamp: int) -> Command | None:
-        state = node.commands
-        if not self._has_command(node):
-            return None
-        self.counts["commands"] += 1
-        if not node.up or node.status is None:
-            return GREETING
-        if state.wants_power_dbm is not None:
-            return SetPower(state.wants_power_dbm)
-        if (command := self._installer.command(node, stamp, self._network.room, self._asn)) is not None:
-            return command
-        if (command := self._surveyor.command(node)) is not None:
-            return command  # any command ends a node's hellos, and any answer shows that it is up
-        if state.wants_status:
-            return GREETING
-        # One kind at a time, since each takes two frames.
-        want = _wanted_times(state.wants_times)
-        return Query(want & wire.WANT_RADIO_TIME or want, 0) if want else None
-
     def _switch_time(self, changed: int, asn: int) -> int:
         """Nodes take up their new tables together, once most of them can have been told."""
         push_slots = round(COMMANDS_PER_TABLE * changed / self._commands.answers_per_slot)
@@ -509,11 +415,7 @@ class Controller:
         if self.blueprint is None or not isinstance(self._network, PlannedNetwork):
             periods = max(-((plan.start - asn - lead_slots) // plan.period), 0)
             return plan.start + periods * plan.period if self._installer.started else asn
-        timetables, heartbeat = self.blueprint.timetables, self._network.heartbeat
-        awake_asn = self._network.open_at(asn) or next_beat(timetables, asn)[1]
-        switch_asn = last_beat_asn(timetables, awake_asn + lead_slots)
-        heartbeat.follow(timetables, switch_asn, asn)
-        return switch_asn
+        return self._network.follow(self.blueprint.timetables, lead_slots, asn)
 
     def _reschedule(self) -> None:
         self._stale_asn, index = None, self._index()
@@ -549,10 +451,5 @@ class Controller:
         groups = slots_of(self.schedule, {node.name: a for a, node in up.items()}, self.tag_registry.numbers)
         self._installer.follow(plan, positions, groups, timetables, self._asn)
         self._expected.follow(groups, self._asn + self.config.lease_slots)
-        self._book_cycle_audit()
-
-
-def _wanted_times(directions: set[int]) -> int:
-    """As a query's `want`."""
-    since_boot, metered = any(way < METERED for way in directions), any(way >= METERED for way in directions)
-    return since_boot * wire.WANT_RADIO_TIME | metered * wire.WANT_METERED_TIME
+        if self.blueprint:
+            self._audits.follow(self.blueprint.timetables, max(self._asn, self._installer.switch_asn))

@@ -1,25 +1,26 @@
-"""Commands and their answers: a few nodes at a time, again on silence, and as fast as the network allows.
+"""Commands and their answers: each node is asked one thing at a time, and again if it stays silent.
 
-The controller knows nothing of the network's capacity, so it paces itself as TCP does. Only so many nodes may
-owe an answer at once. That *allowance* (`control.window`) grows by one with each round of answers, and halves
-when a node that was answering stops.
+A node that may need a command is *woken*, and waits in a queue: the urgent one, or that of the rest. When its
+turn comes and a relay on its way has no room (`pacing.py`), it moves to a queue at that relay. So the nodes
+behind it go ahead, and it is not looked at again until that relay has room.
 """
 
-from collections.abc import Callable, Sized
+from collections import defaultdict
+from collections.abc import Callable
 from typing import Protocol
 
 from ...wire.control import Command, Query
 from ..config import Config
 from .node_state import NodeRecord
+from .pacing import EVERYWHERE, Pace
 
-# Tuned on the scenarios of benchmarks/robustness.py.
-FIRST_ALLOWANCE, ALLOWANCE_RANGE = 6, (2, 32)
-NODES_PER_COMMAND = 56
-"""A large network has many ways down, and may always have one command for so many nodes under way."""
-MOST_PATIENCE = 6
+MOST_PATIENCE = 6  # tuned on the scenarios of benchmarks/robustness.py
 """A slow node is waited for this many times `control.timeout_s`."""
 # Derived from the root's serial buffer, which holds eight commands.
 BURST, GAP_SLOTS = 8, 3
+
+_Queues = defaultdict[int, dict[NodeRecord, None]]
+"""By the relay at which they wait, or `EVERYWHERE`."""
 
 
 class Courier(Protocol):
@@ -28,46 +29,56 @@ class Courier(Protocol):
     room: int
     """The bytes that a command's body may have."""
 
+    @property
+    def pace(self) -> Pace: ...
+
     def open_at(self, asn: int) -> int | None:
         """The first slot, from `asn` on, in which commands can travel; None if that is not known yet."""
         ...
 
-    def can_reach(self, node: NodeRecord, asn: int) -> bool: ...
+    def way_to(self, node: NodeRecord, asn: int) -> list[int] | None:
+        """The nodes that a command would take up, as far as that is known. None if it cannot go now."""
+        ...
 
     def send(self, node: NodeRecord, body: Command, asn: int) -> int:
         """Send `body` under the node's stamp, and return how many slots to wait for its answer."""
+        ...
+
+    def route_to(self, node: NodeRecord) -> list[NodeRecord]:
+        """The nodes that were to relay its last command, as far as that is known."""
         ...
 
     def measured(self, node: NodeRecord, round_trip_slots: int) -> None: ...
 
     def answered(self, node: NodeRecord) -> None: ...
 
-    def unanswered(self, node: NodeRecord) -> None: ...
+    def unanswered(self, node: NodeRecord, asn: int) -> None: ...
 
 
 class CommandQueue:
-    def __init__(self, config: Config, nodes: Sized, courier: Courier) -> None:
-        self._config, self._nodes, self._courier = config, nodes, courier
+    def __init__(self, config: Config, courier: Courier) -> None:
+        self._window, self._courier = config.control.window, courier
         self.timeouts = 0
         self.answers_per_slot = 0.02
         """How fast commands have lately been getting through."""
+        self._unreachable: dict[NodeRecord, None] = {}  # woken, but no command can go until routes change
         self._asked: dict[NodeRecord, tuple[Command, int]] = {}  # and the slot in which it is given up
-        self._queues: tuple[dict[NodeRecord, None], ...] = ({}, {})  # urgent, and the rest
-        self._unreachable: dict[NodeRecord, None] = {}
-        self._allowance = float(FIRST_ALLOWANCE)
-        self._halved_asn = self._next_asn = 0
+        self._urgent: _Queues = defaultdict(dict)
+        self._others: _Queues = defaultdict(dict)
+        self._next_asn = 0
 
     @property
     def busy(self) -> bool:
-        return bool(self._asked) or any(self._queues)
+        return bool(self._asked or self._urgent or self._others)
 
     def wake(self, node: NodeRecord, urgent: bool = True) -> None:
         """Have `serve` look at `node`."""
-        self._queues[not urgent][node] = None
+        (self._urgent if urgent else self._others)[EVERYWHERE][node] = None
 
     def retry_unreachable(self) -> None:
         """Routes have changed."""
-        self._queues[1].update(self._unreachable)
+        for node in self._unreachable:
+            self.wake(node, urgent=False)
         self._unreachable.clear()
 
     def ask_status(self, node: NodeRecord, urgent: bool = True) -> None:
@@ -104,8 +115,6 @@ class CommandQueue:
         state, round_trip = node.commands, max(asn - node.commands.stamp, 1)
         rate = min(len(self._asked) / round_trip, 1 / GAP_SLOTS)
         self.answers_per_slot += (rate - self.answers_per_slot) / 16
-        if len(self._asked) >= self._allowance - 1:
-            self._allowance = min(self._allowance + 1 / self._allowance, ALLOWANCE_RANGE[1])
         del self._asked[node]
         state.misses, state.wants_status = 0, False
         self._courier.answered(node)
@@ -116,48 +125,60 @@ class CommandQueue:
         for node in silent:
             del self._asked[node]
             self.timeouts += 1
-            self._courier.unanswered(node)
-            # All that was sent into one jam times out together, and a dead node's silence shows no jam.
-            if node.up and node.commands.misses < 2 and node.commands.stamp > self._halved_asn:
-                self._allowance = max(self._allowance / 2, ALLOWANCE_RANGE[0])
-                self._halved_asn = asn
+            self._courier.unanswered(node, asn)
             node.commands.misses += 1
             node.commands.last_try_asn = asn
         return silent
 
     def poll_at(self, asn: int) -> int | None:
         times = [deadline for _, deadline in self._asked.values()]
-        if any(self._queues) and self._has_room and (opens := self._courier.open_at(asn)) is not None:
-            times.append(max(self._next_asn, opens))
+        if (self._urgent or self._others) and (opens := self._courier.open_at(asn)) is not None:
+            room_asn = asn if self._next_queue(asn) else self._courier.pace.frees_at()
+            if room_asn is not None:
+                times.append(max(self._next_asn, opens, room_asn))
         return min(times, default=None)
 
     def weed(self, has_command: Callable[[NodeRecord], bool]) -> None:
         """Forget the woken nodes that turn out to need nothing, so that `busy` is true."""
-        for queue in self._queues:
-            for node in [node for node in queue if not has_command(node)]:
-                del queue[node]
+        for queues in (self._urgent, self._others):
+            for place, queue in list(queues.items()):
+                queues[place] = dict.fromkeys(filter(has_command, queue))
+                if not queues[place]:
+                    del queues[place]
 
     def serve(self, asn: int, next_command: Callable[[NodeRecord, int], Command | None]) -> None:
-        """Send each woken node its next command, which is told its stamp, within the allowance."""
+        """Send each woken node its next command, which is told its stamp, as far as there is room."""
         if self._courier.open_at(asn) != asn:
             return
-        for queue in self._queues:
-            while queue and self._has_room and self._next_asn <= asn:
-                node = next(iter(queue))
-                del queue[node]
-                if node in self._asked:
-                    continue
-                if not self._courier.can_reach(node, asn):
-                    self._unreachable[node] = None
-                    continue
+        while self._next_asn <= asn and (found := self._next_queue(asn)):
+            queues, place = found
+            node = next(iter(queues[place]))
+            del queues[place][node]
+            if not queues[place]:
+                del queues[place]
+            if node in self._asked:
+                continue
+            if (way := self._courier.way_to(node, asn)) is None:
+                self._unreachable[node] = None
+            elif full := [relay for relay in way if not self._has_room(relay, asn)]:
+                queues[full[0]][node] = None
+            else:
                 stamp = max(asn, node.commands.stamp + 1, node.status.obeyed + 1 if node.status else 0)
                 if (body := next_command(node, stamp)) is not None:
                     self._ask(node, body, stamp, asn)
 
-    @property
-    def _has_room(self) -> bool:
-        least = min(len(self._nodes) // NODES_PER_COMMAND, ALLOWANCE_RANGE[1])
-        return len(self._asked) < (self._config.control.window or max(int(self._allowance), least))
+    def _next_queue(self, asn: int) -> tuple[_Queues, int] | None:
+        """One whose place has room. The nodes that have waited at a relay come before those just woken."""
+        for queues in (self._urgent, self._others):
+            for place in sorted(queues, key=lambda place: place == EVERYWHERE):
+                if self._has_room(place, asn):
+                    return queues, place
+        return None
+
+    def _has_room(self, place: int, asn: int) -> bool:
+        if self._window:
+            return len(self._asked) < self._window
+        return self._courier.pace.has_room(place, asn)
 
     def _ask(self, node: NodeRecord, body: Command, stamp: int, asn: int) -> None:
         state = node.commands

@@ -198,6 +198,12 @@ class FailureDetector:
     def _children(self, node: NodeRecord) -> list[NodeRecord]:
         return [self._nodes[child] for child, parent in self.parents.items() if parent == node.address]
 
+    def _path_up(self, node: NodeRecord) -> list[NodeRecord]:
+        path = [node]
+        while parent := self.parents.get(path[-1].address):
+            path.append(self._nodes[parent])
+        return path
+
     def _suspect_children(self, node: NodeRecord, since_asn: int, asn: int) -> None:
         """One of them has missed a window.
 
@@ -242,14 +248,17 @@ class FailureDetector:
             self.changed = self.routes_changed = True
 
     def _blame_uplink(self, child: NodeRecord, since_asn: int, asn: int) -> None:
-        """Only a link whose two ends have both been running their tables can be at fault."""
+        """A link can be at fault only if all nodes from the root down to it have been running their tables.
+
+        Otherwise its ends may have gone without beats, and so without the time.
+        """
         parent = self._nodes.get(self.parents.get(child.address, 0))
         if parent is None or since_asn < self._struck_asn[child.address]:
             return
         if parent in self.suspects or parent.liveness.heard_asn <= since_asn:
             if parent.up:
                 self._suspect(parent, partial(self._blame_uplink, child, since_asn))
-        elif self._runs_since(child, since_asn, asn) and self._runs_since(parent, since_asn, asn):
+        elif all(self._runs_since(node, since_asn, asn) for node in self._path_up(child)):
             self._topology.strike(child.address, parent.address)
             self._struck_asn[child.address] = asn
             self.links_struck += 1

@@ -17,7 +17,9 @@ LOW_LEASE_SHARE = 0.45
 
 
 class Installer:
-    """`wake` is called for a node that needs a command. `switch_time` is given a number of changed tables
+    """`room` is the bytes that a command's body may have.
+
+    `wake` is called for a node that needs a command. `switch_time` is given a number of changed tables
     and the current slot, and returns the slot in which they should all start."""
 
     def __init__(
@@ -25,11 +27,12 @@ class Installer:
         config: Config,
         nodes: Mapping[int, NodeRecord],
         outbox: Outbox,
+        room: int,
         wake: Callable[[NodeRecord], None],
         switch_time: Callable[[int, int], int],
     ) -> None:
         self._config, self._nodes, self._outbox = config, nodes, outbox
-        self._wake, self._switch_time = wake, switch_time
+        self._room, self._wake, self._switch_time = room, wake, switch_time
         self.placement = Placement(0)
         self.started = False
         self.switch_asn = 0
@@ -37,6 +40,7 @@ class Installer:
         self.tables_changed = self._version = 0
         self._plan: Plan | None = None
         self._timetables: Mapping[int, Timetable] = {}
+        self._children: dict[int, list[NodeRecord]] = {}
         self._recheck_asn: int | None = None
         self._foreign: set[NodeRecord] = set()
 
@@ -45,6 +49,9 @@ class Installer:
     ) -> None:
         """Install a new schedule, whose slots may take the first `positions` of each period."""
         self._plan, self._timetables = plan, timetables
+        self._children = defaultdict(list)
+        for address, timetable in timetables.items():
+            self._children[timetable.parent].append(self._nodes[address])
         self.placement.positions = positions
         self.placement.change(slots, self._live(asn))
         self._assign(asn)
@@ -65,7 +72,8 @@ class Installer:
 
     def take_status(self, node: NodeRecord, status: Status, asn: int) -> None:
         node.table.take_status(status, node.status_asn)
-        self.review(node, asn)
+        for other in (node, *self._children.get(node.address, ())):
+            self.review(other, asn)
 
     def review(self, node: NodeRecord, asn: int) -> None:
         """Look at a node again, because its table or its status has changed."""
@@ -76,11 +84,11 @@ class Installer:
             self._wake(node)
 
     def has_command(self, node: NodeRecord, asn: int) -> bool:
-        return (
-            self.started and node.status is not None and (not self.in_step(node, asn) or self._runs_low(node))
-        )
+        if not self.started or node.status is None:
+            return False
+        return self._runs_low(node) if self.in_step(node, asn) else not self._waits_for_parent(node, asn)
 
-    def command(self, node: NodeRecord, stamp: int, room: int, asn: int) -> Stage | Commit | Renew | None:
+    def command(self, node: NodeRecord, stamp: int, asn: int) -> Stage | Commit | Renew | None:
         if not self.has_command(node, asn):
             return None
         table, lease = node.table, max(asn, self.switch_asn) + self._config.lease_slots
@@ -88,10 +96,10 @@ class Installer:
             table.grant_lease(lease)
             return Renew(lease, b"")
         if table.is_foreign(asn):
-            return table.push(asn, lease, stamp, room, asn, empty=True)
+            return table.push(asn, lease, stamp, self._room, asn, empty=True)
         if self._foreign and table.cells:
             return None  # an unknown table may hold any position
-        return table.push(self.switch_asn, lease, stamp, room, asn)
+        return table.push(self.switch_asn, lease, stamp, self._room, asn)
 
     def renew_all(self, asn: int, most_bytes: int) -> tuple[int, bytes]:
         """A lease for all, and a bitmap of the nodes that are denied it: they may run a stale table."""
@@ -119,6 +127,18 @@ class Installer:
             if self.placement.fill(self._live(asn)) or (blocked and not self._foreign and self.started):
                 self._assign(asn)
             self._recheck_soon(asn)
+
+    def _waits_for_parent(self, node: NodeRecord, asn: int) -> bool:
+        """A node that is forming gets the end of its table only once its parent has its own.
+
+        Until then it keeps its time by keep-alives. With a timetable it would need its parent's beat.
+        """
+        timetable = self._timetables.get(node.address)
+        if not (timetable and timetable.parent) or node.table.possible(asn):
+            return False
+        return node.table.only_commit_is_left(self._room) and not self.in_step(
+            self._nodes[timetable.parent], asn
+        )
 
     def _runs_low(self, node: NodeRecord) -> bool:
         """Whether the node's own word is that it has missed the renewals."""
@@ -151,19 +171,11 @@ class Installer:
         if changed:
             self.switch_asn = self._switch_time(changed, asn)
         self.started = True
-        for node in self._push_order():
-            self.review(node, asn)
+        for address in dict.fromkeys(
+            [*self._timetables, *self._nodes]
+        ):  # a table is of no use before its parent's
+            self.review(self._nodes[address], asn)
         self._recheck_soon(asn)
-
-    def _push_order(self) -> list[NodeRecord]:
-        """Changed tables go to the nodes nearest the root first: one is of no use before its parent's.
-
-        First tables go the other way. A node leaves RPL as its table starts, and nodes that were left beyond
-        it would take each other as parents and lose the network's time.
-        """
-        outwards = [self._nodes[address] for address in dict.fromkeys([*self._timetables, *self._nodes])]
-        forming = [node for node in outwards if self._timetables and node.status and not node.status.digest]
-        return list(dict.fromkeys([*reversed(forming), *outwards]))
 
     def _recheck_soon(self, asn: int) -> None:
         if self._recheck_asn is None and (self._foreign or self.placement.waiting):

@@ -1,9 +1,12 @@
 """The routes by which commands go down a planned network. They need not follow the tree, so they outlive it.
 
-A route is a shortest path over all that is known to carry frames: the surveyed links, the last hop
-that each node has reported, which is all there is before a survey, and the neighbours that have heard the
-probes of a node whose own report never came. Links of a route that failed are doubted, so that the next try
-goes another way.
+A route is a shortest path over all that is known to carry frames. From the best evidence down, that is:
+
+* the surveyed links;
+* the last hop that each node names, which is all there is at first;
+* for a node that has not reported and does not answer, the neighbours that have heard its probes.
+
+Links of a route that failed are doubted, so that the next try goes another way.
 """
 
 from collections import Counter
@@ -15,11 +18,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from .node_state import NodeRecord
-from .topology import Topology
+from .topology import Pair, Topology
 
 # Costs are ETX squared. Tuned on the scenarios of benchmarks/robustness.py.
-REPORTED_COST, FORMERLY_REPORTED_COST = 4.0, 12.0
-OVERHEARD_COST = 4.0
+LEAST_GUESSED_COST = 4.0
+"""Of a link that is not measured. It costs twice as much as a typical one that is, and at least this."""
+FORMER_HOP_FACTOR, REFUTED_FACTOR = 10, 1000
+"""For a last hop that its node has given up, and for one that a survey has found to be of no use."""
 DOUBT_COST = 1.0
 """Each failure adds this share of a link's cost."""
 SUSPECT_COST, DOWN_COST = 1e4, 1e7
@@ -31,9 +36,9 @@ class Paths:
     def __init__(self, nodes: Mapping[int, NodeRecord], topology: Topology) -> None:
         self._nodes, self._topology = nodes, topology
         self.suspects: set[int] = set()
-        self._reported: dict[tuple[int, int], float] = {}  # by (from, to)
+        self._named: dict[Pair, float] = {}  # the last hops, each with the factor on its cost
         self._last_hops: dict[int, int] = {}
-        self._doubts: Counter[tuple[int, int]] = Counter()
+        self._doubts: Counter[Pair] = Counter()
         self._before: dict[int, int] = {}  # each node's previous hop; 0 for a root
         self._found_asn, self._stale, self._wrong = 0, False, False
 
@@ -42,9 +47,9 @@ class Paths:
         if (old := self._last_hops.get(address)) == last_hop:
             return False
         if old:
-            self._reported[old, address] = FORMERLY_REPORTED_COST
+            self._named[old, address] = FORMER_HOP_FACTOR
         if last_hop:
-            self._reported[last_hop, address] = REPORTED_COST
+            self._named[last_hop, address] = 1
         self._last_hops[address], self._stale = last_hop, True
         self._wrong |= address not in self._before
         return True
@@ -75,10 +80,8 @@ class Paths:
     def _find(self) -> None:
         size, nodes = 1 + max(self._nodes), self._nodes
         src, dst, cost = self._topology.link_costs
-        known = self._topology.measured_pairs
-        guessed = dict.fromkeys(self._topology.overheard_links, OVERHEARD_COST) | self._reported
-        extra = [(*link, price) for link, price in guessed.items() if link not in known]
-        more_src, more_dst, more_cost = np.array(extra, float).reshape(-1, 3).T
+        more_src, more_dst, more_cost = np.array(self._guessed_links(), float).reshape(-1, 3).T
+        more_cost *= max(LEAST_GUESSED_COST, 2 * self._topology.typical_link_cost)
         # Address 0 stands for the controller, from which each root is one step.
         roots = np.array([address for address, node in nodes.items() if node.is_root])
         src = np.concatenate([src, more_src, np.zeros(len(roots))]).astype(np.int32)
@@ -97,3 +100,16 @@ class Paths:
         graph = csr_array(((cost + toll[src])[usable], (src[usable], dst[usable])), (size, size))
         before = dijkstra(graph, indices=0, return_predecessors=True)[1]
         self._before = {address: int(before[address]) for address in nodes if before[address] >= 0}
+
+    def _guessed_links(self) -> list[tuple[int, int, float]]:
+        """Those that no survey has found to work, each with the factor on its cost."""
+        surveyed, working = self._topology.heard, self._topology.measured_pairs
+        hard_to_reach = {address for address, node in self._nodes.items() if node.commands.misses}
+        factors = self._named | {
+            link: 1 for link in self._topology.overheard_links if link[1] in hard_to_reach
+        }
+        return [
+            (a, b, REFUTED_FACTOR if a in surveyed and b in surveyed else factor)
+            for (a, b), factor in factors.items()
+            if (a, b) not in working
+        ]

@@ -4,13 +4,15 @@ import math
 from collections.abc import Mapping
 
 from ...wire import control as wire
-from ...wire.control import Command, Message, Relay
+from ...wire.control import EVERYONE, Command, Message, Query, Relay
 from ..config import Config
+from ..planner.timetable import Timetables
 from .commands import MOST_PATIENCE
 from .expected import ExpectedReads
-from .heartbeat import Heartbeat
+from .heartbeat import Heartbeat, last_beat_asn, next_beat
 from .node_state import NodeRecord
 from .outbox import Outbox
+from .pacing import RelayLoads
 from .paths import Paths
 from .store import Store
 from .topology import Topology
@@ -40,7 +42,7 @@ class PlannedNetwork:
     ) -> None:
         self._nodes, self._outbox, self._wired = nodes, outbox, config.wired
         self.heartbeat = Heartbeat(config, outbox, store, expected)
-        self.paths = Paths(nodes, topology)
+        self.paths, self.pace = Paths(nodes, topology), RelayLoads()
         self._routes: dict[NodeRecord, list[int]] = {}  # of each node's last command
         self._hop_slots = self._hop_deviation_slots = float(_FIRST_HOP_SLOTS)
         self._most_patience_slots = MOST_PATIENCE * config.layout.slots(config.control.timeout_s)
@@ -48,26 +50,27 @@ class PlannedNetwork:
     def open_at(self, asn: int) -> int | None:
         return asn if self._wired else self.heartbeat.awake_at(asn)
 
-    def can_reach(self, node: NodeRecord, asn: int) -> bool:
+    def way_to(self, node: NodeRecord, asn: int) -> list[int] | None:
         """A command waits while a node on its way is under suspicion.
 
         Only a search for the lost passes the dead.
         """
         route = self._route(node, asn)
         passable = node.liveness.cut_off or all(self._nodes[relay].up for relay in route[:-1])
-        return bool(route) and passable and self.paths.suspects.isdisjoint(route[:-1])
+        return route if route and passable and self.paths.suspects.isdisjoint(route[:-1]) else None
 
     def send(self, node: NodeRecord, body: Command, asn: int) -> int:
         route = self._routes[node] = self._route(node, asn)
         command = self._outbox.emit(node.address, node.commands.stamp, body)
-        for data in source_routed(command, tuple(route)):
+        frames = source_routed(command, tuple(route))
+        for data in frames:
             self._outbox.put(asn, route[0], data)
         hops = max(len(route) - 1, 1)
         likely_slots = hops * self._hop_slots + DEVIATIONS * math.sqrt(hops) * self._hop_deviation_slots
-        return min(
-            round(max(likely_slots, LEAST_PATIENCE_SLOTS) * 2**node.commands.misses),
-            self._most_patience_slots,
-        )
+        patience_slots = min(round(max(likely_slots, LEAST_PATIENCE_SLOTS)), self._most_patience_slots)
+        answers = max(body.pages.bit_count(), 1) if isinstance(body, Query) else 1
+        self.pace.hold(route, len(frames) + answers, asn + patience_slots)
+        return min(patience_slots << node.commands.misses, self._most_patience_slots)
 
     def measured(self, node: NodeRecord, round_trip_slots: int) -> None:
         """Keep a mean and a deviation of the round trip for each hop, as TCP does for its own (RFC 6298)."""
@@ -80,14 +83,30 @@ class PlannedNetwork:
             self._hop_slots += error_slots / hops / 8
 
     def answered(self, node: NodeRecord) -> None:
+        self.pace.release(node.address)
         self.paths.trust(self._routes[node])
 
-    def unanswered(self, node: NodeRecord) -> None:
+    def unanswered(self, node: NodeRecord, asn: int) -> None:
+        self.pace.release(node.address)
         self.paths.doubt(self._routes[node])
 
     def route_to(self, node: NodeRecord) -> list[NodeRecord]:
         """The nodes that were to relay its last command, from the root on."""
         return [self._nodes[address] for address in self._routes.get(node, [])[:-1]]
+
+    def call_all(self, body: Command, asn: int) -> None:
+        """Only the roots get this. The other nodes say hello unasked, or when a beat has a new epoch."""
+        self._outbox.put(asn, EVERYONE, self._outbox.emit(EVERYONE, asn, body))
+
+    def follow(self, timetables: Timetables, lead_slots: int, asn: int) -> int:
+        """Return the slot in which `timetables` start, if pushing them takes `lead_slots` of waking time."""
+        awake_asn = self.open_at(asn) or next_beat(timetables, asn)[1]
+        switch_asn = last_beat_asn(timetables, awake_asn + lead_slots)
+        self.heartbeat.follow(timetables, switch_asn, asn)
+        return switch_asn
+
+    def poll_at(self) -> int:
+        return self.heartbeat.due_asn
 
     def is_cut_off(self, node: NodeRecord, asn: int) -> bool:
         return not all(self._nodes[relay].up for relay in self._route(node, asn)[:-1])

@@ -16,6 +16,7 @@ from .expected import ExpectedReads
 from .installer import Installer
 from .node_state import NodeRecord
 from .outbox import Outbox
+from .pacing import Allowance
 from .store import ACK_TAGS, ReadingOutcome, Store
 from .topology import Topology
 
@@ -100,6 +101,7 @@ class RoutedNetwork:
         expected: ExpectedReads,
     ) -> None:
         self._config, self._nodes, self._outbox = config, nodes, outbox
+        self.pace = Allowance(nodes)
         self.floods = Floods(config, outbox)
         self._acknowledger = Acknowledger(config, outbox, self.floods, store, expected)
         self._flooded: set[NodeRecord] = set()  # those whose last command was flooded
@@ -110,10 +112,11 @@ class RoutedNetwork:
     def open_at(self, asn: int) -> int:
         return asn
 
-    def can_reach(self, node: NodeRecord, asn: int) -> bool:
-        return True
+    def way_to(self, node: NodeRecord, asn: int) -> list[int]:
+        return []
 
     def send(self, node: NodeRecord, body: Command, asn: int) -> int:
+        self.pace.sent()
         control, state = self._config.control, node.commands
         chosen = control.dissemination == "trickle" and isinstance(body, Stage | Commit)
         timeout = self._config.layout.slots(control.timeout_s)
@@ -132,14 +135,18 @@ class RoutedNetwork:
         self._round_trip_slots[node] = round_trip_slots
 
     def answered(self, node: NodeRecord) -> None:
+        self.pace.answered()
         (self._off_route.add if node in self._flooded else self._off_route.discard)(node)
 
-    def unanswered(self, node: NodeRecord) -> None:
-        """RPL mends its routes by itself."""
+    def unanswered(self, node: NodeRecord, asn: int) -> None:
+        self.pace.unanswered(node, asn)
 
     def route_to(self, node: NodeRecord) -> list[NodeRecord]:
         """The nodes that relayed its last command, which only RPL knows."""
         return []
+
+    def call_all(self, body: Command, asn: int) -> None:
+        self.floods.send(EVERYONE, body, asn)
 
     def take_reading(self, tag: int, period: int, outcome: ReadingOutcome, asn: int) -> None:
         self._acknowledger.owed.add(tag, period, outcome, asn)

@@ -27,10 +27,8 @@ MOST_TURNS = 320
 SURROUNDINGS = 48
 REST_S = 30.0
 """The rest between two surveys that were called for. It doubles with each for the same node."""
-MISSES_TO_GO_ON = 5
-"""A survey does not wait for a node that is so hard to reach. It gets one of its own later."""
-STRAGGLER_WAITS_S = {0.02: 45.0, 0.2: 150.0}
-"""Nor does it wait longer than this, after the last answer, for such a share of its nodes."""
+MISSES_TO_GO_ON = 4
+"""A survey does not wait for a node that has missed so many commands. It gets one of its own later."""
 PAGES_AT_ONCE, MOST_PAGES = 4, 16
 
 
@@ -41,13 +39,14 @@ class Surveyor:
         self._config, self._nodes, self._commands, self._topology = config, nodes, commands, topology
         self.completed = 0
         self.hold_asn = 0
-        """No reports are gathered before this slot, because more nodes may still join in."""
+        """Until this slot more nodes may still join in, so the laps before it do not count."""
         self._survey: Survey | None = None  # the one under way, without a turn
         self._turns: dict[int, int] = {}
         self._untold: set[int] = set()
         self._awaited: set[int] | None = None  # while gathering, the nodes whose reports are still to come
         self._pages: dict[int, dict[int, Report]] = {}
-        self._told_asn = self._reported_asn = 0  # of the last confirmation, and the last report
+        self._findings: dict[int, Findings] = {}  # of the reports that are whole
+        self._told_asn = 0  # of the last confirmation
         self._regular_asn: int | None = None
         self._wanted: dict[int, int] = {}  # by node, the slot from which a survey around it may begin
         self._calls: dict[int, tuple[int, int]] = {}  # by node, how many surveys it has called for, and when
@@ -100,16 +99,16 @@ class Surveyor:
         else:
             self.give_up(node.address)
 
-    def take_report(self, address: int, report: Report, asn: int) -> None:
+    def take_report(self, address: int, report: Report) -> None:
         if self._survey is None or self._awaited is None or address not in self._awaited:
             return
         if report.survey != self._survey.number:
             self.give_up(address)
             return
         self._pages.setdefault(address, {})[report.page] = report
-        self._reported_asn = asn
         if not self.missing(address):
             self._awaited.remove(address)
+            self._findings[address] = _put_together(list(self._pages.pop(address).values()))
 
     def give_up(self, address: int) -> None:
         self._untold.discard(address)
@@ -122,25 +121,16 @@ class Surveyor:
             times = [*self._wanted.values(), *([] if self._regular_asn is None else [self._regular_asn])]
             return min(times, default=None)
         if self._awaited is not None:
-            last_asn = self._survey.end + self._config.lease_slots
-            return self._waits_until(self._awaited, self._reported_asn, last_asn)
-        lap = cells.cell_at(self._survey.lane, 1, 0, self._told_asn) // self._survey.turns
+            return self._survey.end + self._config.lease_slots if self._waits_for(self._awaited) else 0
+        if self._waits_for(self._untold):
+            return self._survey.end
+        lap = cells.cell_at(self._survey.lane, 1, 0, max(self._told_asn, self.hold_asn)) // self._survey.turns
         last_cell = (lap + 1 + 2 * self._config.control.survey_rounds) * self._survey.turns
-        heard_enough = max(cells.cell_asn(self._survey.lane, 1, 0, last_cell), self.hold_asn)
-        if all(self._nodes[address].commands.misses >= MISSES_TO_GO_ON for address in self._untold):
-            return min(heard_enough, self._survey.end)
-        told_asn = self._waits_until(self._untold, self._told_asn, self._survey.end)
-        return min(max(heard_enough, told_asn), self._survey.end)
+        return min(cells.cell_asn(self._survey.lane, 1, 0, last_cell), self._survey.end)
 
-    def _waits_until(self, silent: Collection[int], answer_asn: int, last_asn: int) -> int:
-        """How long to wait for the nodes `silent`, if the last of the others answered in `answer_asn`."""
-        if not silent:
-            return 0
-        few_s = (
-            s for share, s in STRAGGLER_WAITS_S.items() if len(silent) <= round(share * len(self._turns))
-        )
-        wait_s = min(few_s, default=None)
-        return last_asn if wait_s is None else min(answer_asn + self._config.layout.slots(wait_s), last_asn)
+    def _waits_for(self, silent: Collection[int]) -> bool:
+        """Whether any of these nodes is still likely to answer."""
+        return any(self._nodes[address].commands.misses < MISSES_TO_GO_ON for address in silent)
 
     def poll(self, asn: int, expected: int) -> dict[int, Findings] | None:
         """Take the steps that are due, with turns for `expected` nodes.
@@ -159,10 +149,13 @@ class Surveyor:
     def _surroundings(self, addresses: Collection[int]) -> set[int]:
         """The nodes that are up around some.
 
-        One that has no links yet lies beside the node that it sends by.
+        One that has no links yet lies beside the node that it sends by. If it names none, it may be anywhere.
         """
-        ways_up = [status.parent for address in addresses if (status := self._nodes[address].status)]
-        near = self._topology.near({*addresses, *ways_up}, SURROUNDINGS)
+        ways_up = {address: status.parent for address in addresses if (status := self._nodes[address].status)}
+        if any(not way_up and address not in self._topology.heard for address, way_up in ways_up.items()):
+            near = list(self._nodes)
+        else:
+            near = self._topology.near({*addresses, *ways_up.values()}, SURROUNDINGS)
         return {address for address in near if address in self._nodes and self._nodes[address].up}
 
     def _begin(self, asn: int, expected: int) -> None:
@@ -209,15 +202,13 @@ class Surveyor:
             self._commands.wake(self._nodes[address], urgent=False)
 
     def _gather(self, asn: int) -> None:
-        self._reported_asn = asn
         self._awaited = {address for address in self._turns if self._nodes[address].up} - self._untold
         self._untold = set()
-        for address in sorted(self._awaited):
+        for address in self._turns:  # in the order in which they appeared, which is from the roots outwards
             self._commands.wake(self._nodes[address], urgent=False)
 
     def _finish(self, asn: int) -> dict[int, Findings]:
-        whole = sorted(self._pages.keys() - (self._awaited or ()))
-        findings = {address: _put_together(list(self._pages[address].values())) for address in whole}
+        findings, self._findings = dict(sorted(self._findings.items())), {}
         self.completed += 1
         self._survey, self._turns, self._awaited, self._pages = None, {}, None, {}
         self._topology.update(findings)

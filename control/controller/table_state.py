@@ -102,14 +102,22 @@ class TableState:
             return is_ours and status.pending_digest in self._latest_start
         return status.digest == self.digest and status.table_epoch == epoch
 
+    def only_commit_is_left(self, room: int) -> bool:
+        return len(self.data) - self._staged_bytes <= room - _COMMIT_BYTES
+
+    @property
+    def _staged_bytes(self) -> int:
+        """How much of its table it has confirmed."""
+        status = self._status
+        is_ours = status and self.digest == self._pushed_digest and status.staged_version == self.version
+        return min(status.staged, len(self.data)) if status and is_ours else 0
+
     def push(
         self, at: int, lease: int, stamp: int, room: int, asn: int, empty: bool = False
     ) -> Stage | Commit:
         """The next part of its table, or of an empty one, in a body of `room` bytes."""
         data, digest = (b"", 0) if empty else (self.data, self.digest)
-        status, offset = self._status, 0
-        if status and digest == self._pushed_digest and status.staged_version == self.version:
-            offset = min(status.staged, len(data))
+        offset = 0 if empty else self._staged_bytes
         self._possible_while_unanswered = self.possible(asn)
         self._pushed_digest, self._pushed_stamp = digest, stamp
         if len(data) - offset > room - _COMMIT_BYTES:

@@ -22,7 +22,7 @@ from ...radio.reception import linear
 from ...scheduler import Problem
 from ...scheduler.links import adjacency
 from ..config import Config
-from ..planner.links import WORST_DELIVERY, LinkTable
+from ..planner.links import PRIOR_PROBES, WORST_DELIVERY, LinkTable, cautious_delivery
 from .stated import unseen_carriers_mw, with_margin
 
 Pair = tuple[int, int]
@@ -31,8 +31,8 @@ Pair = tuple[int, int]
 # Tuned on the scenarios of benchmarks/robustness.py and the k7 traces.
 CONVINCING_LAPS = 6
 """Silence for this many laps shows that a link is gone."""
-PRIOR_PROBES, RSSI_BIN_DB = 8, 4
-"""A link's few probes are weighed with this many of the mean of all links that are about as strong."""
+RSSI_BIN_DB = 4
+"""Links within a band this wide count as equally strong."""
 STRIKE_FACTOR, STRUCK_DELIVERY = 0.6, 0.2
 """Each failure in service lowers a link's delivery by this factor, down to that."""
 UNMEASURED_DELIVERY = 0.4
@@ -166,6 +166,13 @@ class Topology:
         return src, dst, cost
 
     @cached_property
+    def typical_link_cost(self) -> float:
+        """The median of the nodes' cheapest links; 0 before any is measured."""
+        src, _, cost = self.link_costs
+        cheapest = np.minimum.reduceat(cost, np.unique(src, return_index=True)[1]) if len(cost) else [0]
+        return float(np.median(cheapest))
+
+    @cached_property
     def overheard_links(self) -> list[Pair]:
         """To each node that has never reported, from the few that heard it best."""
         listeners: defaultdict[int, list[tuple[float, int]]] = defaultdict(list)
@@ -258,16 +265,15 @@ class Topology:
             all_sent[band] += sent
         delivery: defaultdict[int, dict[int, float]] = defaultdict(dict)
         for sender, listener, band, got, sent in links:
-            weight = sent + PRIOR_PROBES
-            mean = (got + PRIOR_PROBES * arrived[band] / all_sent[band]) / weight
-            share = max(mean - math.sqrt(mean * (1 - mean) / weight), mean / 2)
+            mean = (got + PRIOR_PROBES * arrived[band] / all_sent[band]) / (sent + PRIOR_PROBES)
+            share = cautious_delivery(mean, sent)
             if self._strikes and (strikes := self._strikes[frozenset((sender, listener))]):
                 share = max(min(share, 0.9) * STRIKE_FACTOR**strikes, min(share, STRUCK_DELIVERY))
             delivery[sender][listener] = share
         return dict(delivery)
 
     def _forget_estimates(self) -> None:
-        for name in ("_delivery", "link_costs", "measured_pairs", "overheard_links"):
+        for name in ("_delivery", "link_costs", "typical_link_cost", "measured_pairs", "overheard_links"):
             self.__dict__.pop(name, None)
 
     def _unseen_mw(self, index: Mapping[int, int], size: int) -> csr_array:

@@ -43,8 +43,13 @@ MAX_READINGS = 128
 ALARM_EIGHTHS = 5
 """Of a lease, so many eighths pass before the node asks. Two renewals were due by then."""
 PLANNED_HELLO_SLOTS, ROUTED_HELLO_SLOTS, LAST_HELLO_SLOTS = 2048, 8192, 32_768
-"""The first hello comes within so many slots, and the gap doubles up to the last. Tuned on 300 nodes in one
+"""The first hello comes within so many slots, and the gap grows up to the last. Tuned on 300 nodes in one
 room, and on 100 nodes that share the minimal schedule's one cell."""
+FORGOTTEN_SLOTS = 4 * LAST_HELLO_SLOTS
+"""A node without a table says hello again so long after its last command, or it might stay awake for ever. A
+root with a thousand nodes takes half as long to come back to one."""
+PLANNED_HELLO_BACKOFF, ROUTED_HELLO_BACKOFF = 4, 2
+"""The factor by which the gap grows. Tuned on deep lossy corridors, whose relays a shorter gap would jam."""
 
 
 class Node:
@@ -120,6 +125,8 @@ class Node:
         if address and not self._had_parent:  # the gap between hellos has grown in vain
             self._had_parent = True
             self._start_hellos()
+        elif self.transport and address not in (0, self._rpl_parent) and self._hello_asn is None:
+            self._start_hellos()  # until links are measured, the controller routes by the parents it is told
         self._rpl_parent = address
         if self.transport:
             self.transport.bearings.set_rpl_parent(address, asn)
@@ -325,8 +332,8 @@ class Node:
             self._obeyed, self._wired, self._hello_asn = message.stamp, wired, None
             if self.transport:
                 self.transport.take_command()
-                if self.active is None:  # it must not stay awake for ever, should the controller forget it
-                    self._alarm_asn = self._asn + 2 * LAST_HELLO_SLOTS
+                if self.active is None:
+                    self._alarm_asn = self._asn + FORGOTTEN_SLOTS
         if isinstance(body, Query):
             if message.flood and not mine:
                 self._start_hellos()  # a roll call: everyone answering at once would jam the mesh
@@ -464,7 +471,8 @@ class Node:
         else:
             self.outbox.append((Route.CONTROLLER, hello))
         self.outbox.append((Route.SERIAL, hello))
-        self._hello_gap_slots = gap = min(2 * self._hello_gap_slots, LAST_HELLO_SLOTS)
+        backoff = PLANNED_HELLO_BACKOFF if self._planned else ROUTED_HELLO_BACKOFF
+        self._hello_gap_slots = gap = min(backoff * self._hello_gap_slots, LAST_HELLO_SLOTS)
         self._hello_asn = self._asn + gap // 2 + self._draw(gap // 2)
 
     def _draw(self, below: int) -> int:

@@ -68,3 +68,7 @@ class Steering(NamedTuple):
     """The same for any other neighbour."""
     keeps_alive: bool = False
     """Whether TSCH sends its time source keep-alives, and leaves the network if they go unanswered."""
+    brisk: bool = False
+    """Whether it listens in all three unicast slots of each frame, and not only in its own."""
+    brisk_neighbours: tuple[int, int] = (0, 0)
+    """Those that are known to do so, and to which it sends in all three. 0 is none."""

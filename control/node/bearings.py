@@ -14,8 +14,11 @@ command it last heard. It takes its time from the guide and knocks there to be h
 
 A forming node takes its time from its RPL parent only until a command comes, and then from the neighbour that
 passed the last one on. RPL's parents can form a loop, whose clocks would stray from the rest. Those
-neighbours
-cannot, since each has had a command at least as late from one nearer the root.
+neighbours cannot, since each has had a command at least as late from one nearer the root.
+
+A node is *brisk*, and listens in all three unicast slots, unless it is attached and has not relayed anything
+lately. So a neighbour from which a command or an answer has just come is brisk, and can be sent to three
+times as often. Only the nodes on a route in use pay for that.
 
 Only first-hand evidence of a route lets a node send beacons: news in a beat, a command, or an RPL parent.
 So orphans cannot keep each other in the network. Each leaves once it has gone without evidence, and
@@ -28,6 +31,9 @@ from .actions import Steering
 # All are tuned for 10 ms slots, on the scenarios of benchmarks/robustness.py.
 COMMANDED_SLOTS = 3000
 """After a command, a node stays awake for this long, and sends up the way that the command came."""
+BRISK_SLOTS, KNOWN_BRISK_SLOTS = 2000, 1500
+"""A node is brisk for so long after it has relayed. Its neighbour counts on less, since frames wait in
+queues."""
 VOUCHED_SLOTS = 12_000
 """A command is evidence of a route for this long."""
 GUIDE_SLOTS = 2000
@@ -55,7 +61,8 @@ class Bearings:
         self.attached = False
         self.guide = 0
         self._failed_knocks = 0
-        self._upstream = 0
+        self._upstream = self._downstream = 0  # whence the last command came, and the last answer
+        self._brisk_until_asn = self._upstream_brisk_until_asn = self._downstream_brisk_until_asn = 0
         self._upstream_until_asn = self._vouched_until_asn = 0
         self._guide_heard_asn = self._time_heard_asn = self._evidence_asn = self._routed_since_asn = 0
 
@@ -95,8 +102,15 @@ class Bearings:
         self._upstream, self._evidence_asn = sender, asn
         self._upstream_until_asn = max(self._upstream_until_asn, asn + COMMANDED_SLOTS)
         self._vouched_until_asn = asn + VOUCHED_SLOTS
+        self._brisk_until_asn, self._upstream_brisk_until_asn = asn + BRISK_SLOTS, asn + KNOWN_BRISK_SLOTS
         if not self.attached:
             self._follow(sender, asn)
+
+    def hear_answer(self, sender: int, asn: int) -> None:
+        """A message for the controller has come by way of `sender`."""
+        if asn < self._upstream_until_asn:  # otherwise it has come in a window, from a node that sleeps
+            self._downstream, self._downstream_brisk_until_asn = sender, asn + KNOWN_BRISK_SLOTS
+            self._brisk_until_asn = asn + BRISK_SLOTS
 
     def hear_news(self, awake_until: int, asn: int) -> None:
         """The parent has brought a new beat."""
@@ -104,6 +118,8 @@ class Bearings:
         self.attached, self._evidence_asn = True, asn
         self._follow(0, asn)
         if awake_until > asn:
+            if self._upstream != self.timetable.parent:
+                self._upstream_brisk_until_asn = 0
             self._upstream, self._upstream_until_asn = self.timetable.parent, awake_until
 
     def knocked(self, acknowledged: bool) -> None:
@@ -124,6 +140,8 @@ class Bearings:
         """The neighbour that the controller can count on as the last hop to this node."""
         if self.is_root:
             return 0
+        if self.rpl_parent:
+            return self.rpl_parent  # RPL goes on judging the link, and the controller may be using a poor one
         return self.waking_hop(asn) or self.knocks_at or (self.timetable.parent if self.timetable else 0)
 
     def leave_at(self) -> int | None:
@@ -134,14 +152,19 @@ class Bearings:
 
     def steering(self, asn: int) -> Steering:
         timetable = self.timetable
+        neighbours = (
+            self._upstream if asn < self._upstream_brisk_until_asn else 0,
+            self._downstream if asn < self._downstream_brisk_until_asn else 0,
+        )
         if self.is_root:
             other_stride = 1 if timetable is None or asn < self._vouched_until_asn else timetable.child_stride
-            return Steering(0, 0, ROOT_BEACON_S, True, 1, 0, other_stride)
+            return Steering(0, 0, ROOT_BEACON_S, True, 1, 0, other_stride, False, True, neighbours)
         if timetable is None:
-            beacon_s = self._forming_beacon_s(asn)
-            return Steering(0, self._time_source, beacon_s, True, 1, 0, 1, keeps_alive=self.rpl_parent != 0)
+            beacon_s, keeps_alive = self._forming_beacon_s(asn), self.rpl_parent != 0
+            return Steering(0, self._time_source, beacon_s, True, 1, 0, 1, keeps_alive, True, neighbours)
         called = asn < self._upstream_until_asn
-        awake = called or not self.attached
+        brisk = asn < self._brisk_until_asn or not self.attached
+        awake = called or brisk
         if self.attached:
             beacon_s = max(timetable.beacon_s // AWAKE_BEACON_SPEEDUP, 1) if called else timetable.beacon_s
         else:
@@ -154,11 +177,19 @@ class Bearings:
             own_stride=1 if awake else timetable.own_stride,
             parent_stride=1 if called else timetable.parent_stride,
             other_stride=1 if awake else timetable.child_stride,
+            brisk=brisk,
+            brisk_neighbours=neighbours,
         )
 
     def changes_at(self, asn: int) -> int | None:
         """The first slot after `asn` in which `steering` may change by itself."""
-        times = [self._upstream_until_asn, self._vouched_until_asn]
+        times = [
+            self._upstream_until_asn,
+            self._vouched_until_asn,
+            self._brisk_until_asn,
+            self._upstream_brisk_until_asn,
+            self._downstream_brisk_until_asn,
+        ]
         if (
             not (self.is_root or self.attached)
             and 0 < (gap_s := self._forming_beacon_s(asn)) < SLOWEST_BEACON_S

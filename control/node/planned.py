@@ -25,6 +25,9 @@ MAX_PARKED = 4
 """Messages that can wait for a window."""
 MAX_TRAILS = 8
 """Routes that were sent ahead, each as its target and the next hop."""
+SETTLING_SLOTS = 9000
+"""For so long after a table starts, a silent neighbour raises no alarm: its own table may be late, which the
+controller knows, and the alarms would hold that table up."""
 
 
 class PlannedTransport:
@@ -47,7 +50,7 @@ class PlannedTransport:
         self._parked: deque[bytes] = deque(maxlen=MAX_PARKED)
         self._trails: deque[tuple[int, int]] = deque(maxlen=MAX_TRAILS)
         self._rest_until_asn = 0  # the end of a window that has done its work
-        self._knock_from_asn = 0
+        self._knock_from_asn = self._alarms_from_asn = 0
         self._in_flight = b""
 
     def follow(self, table: Table | None, asn: int) -> None:
@@ -59,6 +62,7 @@ class PlannedTransport:
             bearings.join(bearings.guide or old.parent, asn)
         self.table, bearings.timetable = table, table.timetable if table else None
         self._rest_until_asn, self.parent_silent, self.child_silent = 0, False, False
+        self._alarms_from_asn = asn + SETTLING_SLOTS
         self._await_beat(asn)
         self._await_child(asn)
 
@@ -101,6 +105,7 @@ class PlannedTransport:
         """Pass a relayed message on, or return it if it is a command for this node."""
         kind = wire.body_type(relay.inner)
         if kind is not None and not issubclass(kind, wire.Command):
+            self.bearings.hear_answer(sender, asn)
             self.send_up(wire.unwrapped(message, relay), asn, relay.hops)
             return None
         self.bearings.hear_command(sender, asn)
@@ -144,7 +149,8 @@ class PlannedTransport:
             self._await_child(max(self._rest_until_asn, asn))
 
     def poll(self, asn: int) -> bool:
-        """Hand over a root's own readings, and say whether a neighbour has just let a window pass."""
+        """Hand over a root's own readings, and say whether to raise the alarm: a neighbour let a window
+        pass."""
         while self.bearings.is_root and self.table and self.cargo.waiting:
             data = self._batch(self.table, asn)
             self._outbox.append((Route.CONTROLLER, data))
@@ -157,7 +163,7 @@ class PlannedTransport:
         if beat_missed:
             self.bearings.attached, self.parent_silent = False, not self._parent_heard
             self._await_beat(asn)
-        return child_missed or (beat_missed and self.parent_silent)
+        return asn >= self._alarms_from_asn and (child_missed or (beat_missed and self.parent_silent))
 
     def next_asn(self, asn: int) -> int | None:
         """The first slot from `asn` on in which `action` may have work, its own knock cell aside."""

@@ -1,5 +1,6 @@
 """The data links as the planner sees them: how well each delivers, and who may disturb whom."""
 
+import math
 from collections.abc import Collection, Mapping
 from functools import cached_property
 
@@ -11,6 +12,13 @@ BEST_DELIVERY = 0.9
 """No link is trusted further than this. Spare slots cost almost nothing, and a survey's sample is small."""
 WORST_DELIVERY = 0.05
 MOST_CANDIDATES = 16
+PRIOR_PROBES = 8  # tuned on the scenarios of benchmarks/robustness.py and the k7 traces
+"""A link's few probes are weighed with this many of the mean of all links that are about as strong."""
+
+
+def cautious_delivery(mean: float, probes: int) -> float:
+    """One standard error below the mean of a link's probes and the prior's."""
+    return max(mean - math.sqrt(mean * (1 - mean) / (probes + PRIOR_PROBES)), mean / 2)
 
 
 class LinkTable:
@@ -33,6 +41,14 @@ class LinkTable:
 
     def delivery(self, sender: int, receiver: int) -> float:
         return min(self._delivery[sender].get(receiver, 0.0), BEST_DELIVERY)
+
+    def as_surveyed(self, probes: int) -> "LinkTable":
+        """True links, as a controller would judge them by so many probes of each."""
+        judged = {
+            sender: {receiver: cautious_delivery(share, probes) for receiver, share in shares.items()}
+            for sender, shares in self._delivery.items()
+        }
+        return LinkTable(judged, self.roots, self.crowded)
 
     def usable(self, a: int, b: int) -> bool:
         return b in self._delivery and min(self.delivery(a, b), self.delivery(b, a)) >= WORST_DELIVERY

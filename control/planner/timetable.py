@@ -3,7 +3,8 @@
     | reads | readings climb, deepest first ...         | beat |   ... the climb goes on   | beat |
     0       read_slots                                   (only where clocks need several)   the cycle's end
 
-Windows are sized so that a link fails with a chance of `RISKS[0]`. Spare slots are listened to only while
+Windows are sized so that a link fails with a chance of at most `RISKS[0]`. Spare slots are listened to only
+while
 something is owed, so that costs time but hardly any energy. Where the period has no room for it, fewer
 cycles are tried, and then higher risks.
 """
@@ -26,6 +27,9 @@ from .transfers import Transfer, beat_transfers, children_of, climb_transfers
 
 # Tuned on the scenarios of benchmarks/robustness.py.
 RISKS = (1e-5, 1e-3, 2e-2, 0.2)
+NETWORK_RISK = 1e-4
+"""That any window of a cycle fails, where there is room. One failure wakes the whole network, which costs as
+much as an hour of sleep, so the more nodes there are the safer each link must be."""
 ATTEMPTS = 8
 """At a read, where `tags.retries` is not set and there is room. One that is not needed costs its carrier
 128 us of sensing."""
@@ -155,7 +159,8 @@ class _Writer:
         """Each with the slack to leave between its windows."""
         period_s, retries = config.reading.period_s, config.reading.retries
         most_cycles = max(int(period_s // SHORTEST_CYCLE_S), 1)
-        for risk in RISKS:
+        least_risk = min(NETWORK_RISK / max(len(self._parents), 1), RISKS[0])
+        for risk in dict.fromkeys((least_risk, *RISKS)):
             beats = beat_transfers(self._links, self._parents, risk)
             for cycles in dict.fromkeys(max(most_cycles >> halvings, 1) for halvings in range(5)):
                 for roomy in (True, False):
@@ -166,7 +171,7 @@ class _Writer:
                     booked = SlotMap(self._links, self._channels, 0, {}).book(beats, {}, slack // 2)
                     needed = max((booking.end for booking in booked.values()), default=1)
                     # Changed reads move to fresh positions, and a repair may deepen the tree.
-                    positions = 2 * schedule_length + 8 if roomy else schedule_length + (risk == RISKS[0])
+                    positions = 2 * schedule_length + 8 if roomy else schedule_length + (risk <= RISKS[0])
                     beat_slots = min(2 * needed + 48, max(layout.beat_gap // 3, needed)) if roomy else needed
                     room = (layout.beat_gap - beat_slots) // (1 if layout.beats > 1 else 2)
                     fitting = min(room // (READ_SLOTS * max(positions, 1)), ATTEMPTS)

@@ -10,7 +10,7 @@ from .links import LinkTable
 
 MOST_HELD = MAX_CARGO * 3 // 4
 """A relay sends on what it holds before it would hold more. The rest of its room is for stragglers."""
-BEAT_RISK_FACTOR = 10
+BEAT_RISK_FACTOR = 3
 """A beat is always sent in full, so its slots cost energy, and one that is missed loses no reading."""
 
 

@@ -51,6 +51,8 @@ struct tl_steering {
   uint8_t own_stride;    /* it listens in its unicast cell of every so many frames; with 0, never */
   uint8_t parent_stride; /* the stride with which it sends to `parent`; with 0, such frames are dropped */
   uint8_t other_stride;  /* the same for any other neighbour */
+  bool brisk;            /* whether it listens in all three unicast slots of each frame */
+  uint16_t brisk_neighbours[2]; /* those that are known to, and to which it sends in all three; 0 is none */
 };
 
 /* The platform supplies this. It must not call back into the node. */

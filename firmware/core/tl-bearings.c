@@ -2,6 +2,8 @@
 
 /* control/node/bearings.py says what each is for. */
 #define COMMANDED_SLOTS 3000
+#define BRISK_SLOTS 2000
+#define KNOWN_BRISK_SLOTS 1500
 #define VOUCHED_SLOTS 12000
 #define GUIDE_SLOTS 2000
 #define GUIDE_KNOCKS 4
@@ -109,8 +111,20 @@ tl_bearings_hear_command(struct tl_bearings *bearings, uint16_t sender, uint32_t
   bearings->evidence_asn = asn;
   bearings->upstream_until_asn = TL_MAX(bearings->upstream_until_asn, asn + COMMANDED_SLOTS);
   bearings->vouched_until_asn = asn + VOUCHED_SLOTS;
+  bearings->brisk_until_asn = asn + BRISK_SLOTS;
+  bearings->upstream_brisk_until_asn = asn + KNOWN_BRISK_SLOTS;
   if(!bearings->attached) {
     follow(bearings, sender, asn);
+  }
+}
+
+void
+tl_bearings_hear_answer(struct tl_bearings *bearings, uint16_t sender, uint32_t asn)
+{
+  if(asn < bearings->upstream_until_asn) { /* otherwise it has come in a window, from a node that sleeps */
+    bearings->downstream = sender;
+    bearings->downstream_brisk_until_asn = asn + KNOWN_BRISK_SLOTS;
+    bearings->brisk_until_asn = asn + BRISK_SLOTS;
   }
 }
 
@@ -121,6 +135,9 @@ tl_bearings_hear_news(struct tl_bearings *bearings, uint32_t awake_until, uint32
   bearings->evidence_asn = asn;
   follow(bearings, 0, asn);
   if(awake_until > asn) {
+    if(bearings->upstream != bearings->timetable.parent) {
+      bearings->upstream_brisk_until_asn = 0;
+    }
     bearings->upstream = bearings->timetable.parent;
     bearings->upstream_until_asn = awake_until;
   }
@@ -161,6 +178,9 @@ tl_bearings_way_up(const struct tl_bearings *bearings, uint32_t asn)
   if(bearings->is_root) {
     return 0;
   }
+  if(bearings->rpl_parent) {
+    return bearings->rpl_parent;
+  }
   return hop ? hop : door ? door : bearings->timetable.parent;
 }
 
@@ -177,7 +197,13 @@ struct tl_steering
 tl_bearings_steering(const struct tl_bearings *bearings, uint32_t asn)
 {
   const struct tl_timetable *timetable = &bearings->timetable;
-  struct tl_steering steering = { .hears_shared_cell = true, .own_stride = 1, .other_stride = 1 };
+  struct tl_steering steering = {
+    .hears_shared_cell = true, .own_stride = 1, .other_stride = 1, .brisk = true,
+    .brisk_neighbours = {
+      asn < bearings->upstream_brisk_until_asn ? bearings->upstream : 0,
+      asn < bearings->downstream_brisk_until_asn ? bearings->downstream : 0,
+    },
+  };
 
   if(bearings->is_root) {
     steering.beacon_s = ROOT_BEACON_S;
@@ -198,8 +224,9 @@ tl_bearings_steering(const struct tl_bearings *bearings, uint32_t asn)
   if(bearings->attached) {
     steering.hears_shared_cell = false;
     steering.beacon_s = called ? TL_MAX(timetable->beacon_s / AWAKE_BEACON_SPEEDUP, 1) : timetable->beacon_s;
-    steering.own_stride = called ? 1 : timetable->own_stride;
-    steering.other_stride = called ? 1 : timetable->child_stride;
+    steering.brisk = asn < bearings->brisk_until_asn;
+    steering.own_stride = called || steering.brisk ? 1 : timetable->own_stride;
+    steering.other_stride = called || steering.brisk ? 1 : timetable->child_stride;
   }
   return steering;
 }
@@ -211,6 +238,9 @@ tl_bearings_changes_at(const struct tl_bearings *bearings, uint32_t asn)
   uint32_t at = TL_NEVER, times[] = {
     bearings->upstream_until_asn,
     bearings->vouched_until_asn,
+    bearings->brisk_until_asn,
+    bearings->upstream_brisk_until_asn,
+    bearings->downstream_brisk_until_asn,
     gap_s > 0 && gap_s < SLOWEST_BEACON_S ? bearings->routed_since_asn + BEACON_STEP_SLOTS * gap_s : 0,
   };
 

@@ -11,8 +11,9 @@ struct tl_bearings {
   struct tl_timetable timetable; /* the running one, or all zeros */
   bool is_root, attached;
   uint8_t failed_knocks;
-  uint16_t rpl_parent, guide, upstream;
+  uint16_t rpl_parent, guide, upstream, downstream;
   uint32_t upstream_until_asn, vouched_until_asn;
+  uint32_t brisk_until_asn, upstream_brisk_until_asn, downstream_brisk_until_asn;
   uint32_t guide_heard_asn, time_heard_asn, evidence_asn, routed_since_asn;
 };
 
@@ -24,6 +25,8 @@ void tl_bearings_hear_beacon(struct tl_bearings *bearings, uint16_t sender, uint
 void tl_bearings_hear(struct tl_bearings *bearings, uint16_t sender, uint32_t asn);
 /* A command has come by way of `sender`, for this node or for one beyond it. */
 void tl_bearings_hear_command(struct tl_bearings *bearings, uint16_t sender, uint32_t asn);
+/* A message for the controller has come by way of `sender`. */
+void tl_bearings_hear_answer(struct tl_bearings *bearings, uint16_t sender, uint32_t asn);
 /* The parent has brought a new beat. */
 void tl_bearings_hear_news(struct tl_bearings *bearings, uint32_t awake_until, uint32_t asn);
 void tl_bearings_knocked(struct tl_bearings *bearings, bool acknowledged);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define RELAY_BYTES 3 /* what a relay adds to its message, besides its route */
+#define SETTLING_SLOTS 9000
 
 static struct tl_reader
 bytes_of(const struct tl_writer *message)
@@ -71,6 +72,7 @@ tl_transport_follow(struct tl_transport *transport, const struct tl_table *table
   transport->table = table;
   bearings->timetable = table != NULL ? table->timetable : (struct tl_timetable){ 0 };
   transport->rest_until_asn = 0;
+  transport->alarms_from_asn = asn + SETTLING_SLOTS;
   transport->parent_silent = transport->child_silent = false;
   await_beat(transport, asn);
   await_child(transport, asn);
@@ -270,6 +272,7 @@ tl_transport_relay(struct tl_transport *transport, const struct tl_message *rela
   tl_put_bytes(inner, carried);
   tl_seal(inner);
   if(goes_up) {
+    tl_bearings_hear_answer(&transport->bearings, sender, asn);
     tl_transport_send_up(transport, inner, asn, relay->body.at[0]);
   }
   return !goes_up;
@@ -376,7 +379,7 @@ tl_transport_poll(struct tl_transport *transport, uint32_t asn)
     transport->parent_silent = !transport->parent_heard;
     await_beat(transport, asn);
   }
-  return child_missed || (beat_missed && transport->parent_silent);
+  return asn >= transport->alarms_from_asn && (child_missed || (beat_missed && transport->parent_silent));
 }
 
 /*--- Windows and knocks ----------------------------------------------------*/

@@ -19,7 +19,7 @@ struct tl_transport {
   uint32_t child_due_asn;       /* the slot after the next window of a child */
   uint32_t hello_check;         /* the checksum of the node's own latest hello, as it is parked */
   uint32_t rest_until_asn;      /* the end of a window that has done its work */
-  uint32_t knock_from_asn, beat_stamp;
+  uint32_t knock_from_asn, alarms_from_asn, beat_stamp;
   uint16_t address;
   bool parent_silent; /* the beat's last window passed without any from the parent, not even an old one */
   bool parent_heard, child_silent;
@@ -51,7 +51,7 @@ void tl_transport_take_batch(struct tl_transport *transport, const struct tl_mes
 
 /* The first slot, at or after `asn`, in which tl_transport_poll() has work or the bearings change. */
 uint32_t tl_transport_poll_at(const struct tl_transport *transport, uint32_t asn);
-/* Hand over a root's own readings, and say whether the parent or a child has just let a window pass. */
+/* Hand over a root's own readings, and say whether to raise the alarm: a neighbour let a window pass. */
 bool tl_transport_poll(struct tl_transport *transport, uint32_t asn);
 
 /* The first window slot or knock at or after `from`. */

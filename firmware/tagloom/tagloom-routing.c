@@ -15,6 +15,7 @@
 #include "net/ipv6/uip-ds6.h"
 #include "net/ipv6/uip-icmp6.h"
 #include "net/ipv6/uip-sr.h"
+#include "net/link-stats.h"
 #include "net/netstack.h"
 #include "net/routing/rpl-lite/rpl.h"
 
@@ -35,6 +36,32 @@ global_address(uip_ipaddr_t *ip, uint16_t address)
 {
   uip_ip6addr(ip, 0, 0, 0, 0, 0, 0x00ff, 0xfe00, address);
   memcpy(ip, uip_ds6_default_prefix(), 8);
+}
+
+/*--- Forming ---------------------------------------------------------------*/
+
+/* sim/rpl/forming.py explains these. */
+#define FREE_ETX 3
+#define WEAK_DBM (-82)
+#define MOST_WEAK_HOPS 7
+
+const struct link_stats *__real_rpl_neighbor_get_link_stats(rpl_nbr_t *);
+
+/* MRHOF takes a link's cost from its ETX here. It is handed the cost in hops of the model's forming objective. */
+const struct link_stats *
+__wrap_rpl_neighbor_get_link_stats(rpl_nbr_t *neighbour)
+{
+  static struct link_stats costed;
+  const struct link_stats *stats = __real_rpl_neighbor_get_link_stats(neighbour);
+  const int32_t hop = LINK_STATS_ETX_DIVISOR;
+
+  if(stats == NULL) {
+    return NULL;
+  }
+  int32_t weak = TL_MIN(hop + hop * (WEAK_DBM - stats->rssi) * 2 / 3, MOST_WEAK_HOPS * hop);
+  costed = *stats;
+  costed.etx = TL_MAX(TL_MAX(hop, weak), stats->etx - FREE_ETX * hop);
+  return &costed;
 }
 
 /*--- Resting ---------------------------------------------------------------*/
@@ -251,6 +278,14 @@ const struct routing_driver tagloom_routing = {
 };
 
 #else /* TAGLOOM_CONF_PLANNED */
+
+#if ROUTING_CONF_RPL_LITE
+const struct link_stats *__real_rpl_neighbor_get_link_stats(void *);
+const struct link_stats *__wrap_rpl_neighbor_get_link_stats(void *neighbour)
+{
+  return __real_rpl_neighbor_get_link_stats(neighbour);
+}
+#endif
 
 void tagloom_routing_steer(uint16_t parent) {}
 bool tagloom_routing_rests(void) { return false; }

@@ -26,10 +26,16 @@ tagloom_link_address(linkaddr_t *link, uint16_t address)
   *link = (linkaddr_t){ { 0x02, 0, 0, 0xff, 0xfe, 0, address >> 8, address & 0xff } };
 }
 
+static bool
+is_brisk(uint16_t address)
+{
+  return address == steering.brisk_neighbours[0] || address == steering.brisk_neighbours[1];
+}
+
 static unsigned
 stride_to(uint16_t address)
 {
-  return address == root ? 1 : address == steering.parent ? steering.parent_stride : steering.other_stride;
+  return address == root || is_brisk(address) ? 1 : address == steering.parent ? steering.parent_stride : steering.other_stride;
 }
 
 /* The neighbour's queue, unless it is empty. */
@@ -160,10 +166,24 @@ next_beacon(uint32_t asn)
   return next_multiple(asn, tsch_queue_is_empty(n_broadcast) ? ROOT_TURN_SLOTS : 2 * ROOT_TURN_SLOTS);
 }
 
-/* A root listens in all three unicast slots, and its neighbours spread over them by their own addresses. */
+/* The next cell of a node that listens in all three unicast slots. */
+static struct tl_turn
+next_brisk_cell(uint16_t address, uint32_t asn)
+{
+  struct tl_turn turn = tl_next_unicast(address, 1, asn);
+  bool within = asn % TL_FRAME_SLOTS >= 1 && asn % TL_FRAME_SLOTS <= TL_UNICAST_SLOTS;
+
+  turn.asn = within ? asn : next_multiple(asn, TL_FRAME_SLOTS) + 1;
+  return turn;
+}
+
+/* A root is always brisk. But until they relay, its many neighbours spread over its cells by their own addresses. */
 static struct tl_turn
 next_cell_of(uint16_t address, unsigned stride, uint32_t asn)
 {
+  if(is_brisk(address)) {
+    return next_brisk_cell(address, asn);
+  }
   int shift = address == root ? tagloom_node.address % TL_UNICAST_SLOTS - address % TL_UNICAST_SLOTS : 0;
   struct tl_turn turn = tl_next_unicast(address, stride, asn - shift);
 
@@ -174,13 +194,9 @@ next_cell_of(uint16_t address, unsigned stride, uint32_t asn)
 static struct tl_turn
 next_own_cell(uint32_t asn)
 {
-  struct tl_turn turn = tl_next_unicast(tagloom_node.address, steering.own_stride, asn);
+  uint16_t address = tagloom_node.address;
 
-  if(tagloom_node.is_root) {
-    bool within = asn % TL_FRAME_SLOTS >= 1 && asn % TL_FRAME_SLOTS <= TL_UNICAST_SLOTS;
-    turn.asn = within ? asn : next_multiple(asn, TL_FRAME_SLOTS) + 1;
-  }
-  return turn;
+  return steering.brisk ? next_brisk_cell(address, asn) : tl_next_unicast(address, steering.own_stride, asn);
 }
 
 uint32_t

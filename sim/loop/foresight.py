@@ -49,13 +49,9 @@ class Foresight:
 
     @cached_property
     def shortest_period_s(self) -> float | None:
-        """The shortest period in which every window has all its spare slots, or None if there is none.
-
-        A controller judges the links that it has surveyed more cautiously than the true ones. It can then
-        still fall back on the next of `RISKS`, which loses nothing that a second try does not make up for.
-        """
+        """The shortest period in which every window has all its spare slots, or None if there is none."""
         period_s, blueprint = self._config.reading.period_s, self._blueprint
-        while blueprint is None or blueprint.timetables.layout.risk > RISKS[0]:
+        while blueprint is None or not self._has_room(blueprint, period_s):
             if (period_s := 4 * period_s) > 4 * LONGEST_TRIED_S:
                 return None
             blueprint = self._plan(period_s, self._quick_scheduler)
@@ -108,6 +104,11 @@ class Foresight:
         return self._setup.scheduler if self._setup.scheduler in QUICK_SCHEDULERS else QUICK_SCHEDULERS[0]
 
     @cached_property
+    def _surveyed_links(self) -> LinkTable:
+        """A controller sizes its windows for these, which are poorer than the true links."""
+        return self._links.as_surveyed(self._config.control.survey_rounds)
+
+    @cached_property
     def _blueprint(self) -> Blueprint | None:
         """For the scenario's period. A stand-in's longer schedule is no reason to refuse that."""
         schedulers = dict.fromkeys([self._quick_scheduler, self._setup.scheduler])
@@ -132,11 +133,11 @@ class Foresight:
         traffic = {address: config.deployment.traffic[self._names[address]] for address in parents}
         try:
             timetables = plan_timetables(
-                config, self._links, parents, readings, traffic, schedule.length, None
+                config, self._surveyed_links, parents, readings, traffic, schedule.length, None
             )
         except SettingError:
             return False
-        return timetables.layout.risk == RISKS[0]
+        return timetables.layout.risk <= RISKS[0]
 
     def _with_period(self, period_s: float) -> Config:
         return replace(self._config, reading=self._config.reading.model_copy(update={"period_s": period_s}))

@@ -14,7 +14,9 @@ from .base import CONTENDED_SHARE, Schedule
 from .cells import Lane
 from .view import MeshView
 
-_FORMING = Steering(0, 0, 0, hears_shared_cell=True, own_stride=1, parent_stride=0, other_stride=1)
+_FORMING = Steering(
+    0, 0, 0, hears_shared_cell=True, own_stride=1, parent_stride=0, other_stride=1, brisk=True
+)
 
 
 class Planned(Schedule):
@@ -52,27 +54,29 @@ class Planned(Schedule):
         self.changed.add(node)
         if steering.hears_shared_cell:
             self._by_stride[1].listen(node, slots.SHARED_SLOT, 0)
-        for cell in self._unicast_cells(node, steering.own_stride) if steering.own_stride else ():
+        for cell in (
+            self._unicast_cells(node, steering.own_stride, steering.brisk) if steering.own_stride else ()
+        ):
             self._by_stride[steering.own_stride].listen(node, *cell)
 
     def lane(self, node: NodeIndex, neighbour: int) -> Lane | None:
         if neighbour in (BROADCAST, BEACON):
             return self._roots_turn if node in self.mesh.roots else self._others_turns
         steering = self._steering[node]
+        if address_of(neighbour) in steering.brisk_neighbours:
+            return self._by_stride[1].lane(self._unicast_cells(neighbour, 1, brisk=True))
         stride = steering.parent_stride if address_of(neighbour) == steering.parent else steering.other_stride
         if neighbour in self.mesh.roots:
             stride = 1
         if not stride:
             return None
-        cells = self._unicast_cells(neighbour, stride)
+        cells = self._unicast_cells(neighbour, stride, brisk=neighbour in self.mesh.roots)
         return self._by_stride[stride].lane([cells[address_of(node) % len(cells)]])
 
     def capacity(self, neighbours: int, upward: bool) -> float:
         cells = len(slots.UNICAST_SLOTS) if upward else min(neighbours, len(slots.UNICAST_SLOTS))
         return cells * (CONTENDED_SHARE if upward and neighbours > 1 else 1) / slots.FRAME_SLOTS
 
-    def _unicast_cells(self, node: NodeIndex, stride: int) -> list[tuple[int, int]]:
+    def _unicast_cells(self, node: NodeIndex, stride: int, brisk: bool) -> list[tuple[int, int]]:
         slot, offset = slots.unicast_cell(address_of(node), stride)
-        return (
-            [(slot, offset) for slot in slots.UNICAST_SLOTS] if node in self.mesh.roots else [(slot, offset)]
-        )
+        return [(slot, offset) for slot in slots.UNICAST_SLOTS] if brisk else [(slot, offset)]

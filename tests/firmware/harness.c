@@ -73,8 +73,9 @@ print_state(void)
   printf("poll_at %u %d\n", tl_node_poll_at(&node), node.must_leave);
   if(node.planned) {
     struct tl_steering s = tl_node_steering(&node);
-    printf("steering %d %d %d %d %d %d %d %d\n", s.parent, s.time_source, s.beacon_s, s.hears_shared_cell,
-           s.own_stride, s.parent_stride, s.other_stride, s.keeps_alive);
+    printf("steering %d %d %d %d %d %d %d %d %d %d %d\n", s.parent, s.time_source, s.beacon_s, s.hears_shared_cell,
+           s.own_stride, s.parent_stride, s.other_stride, s.keeps_alive, s.brisk, s.brisk_neighbours[0],
+           s.brisk_neighbours[1]);
   }
 }
 

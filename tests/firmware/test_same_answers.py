@@ -10,6 +10,7 @@ from tagloom.control import slots
 from tagloom.control.node import IDLE, Hop, Node, Role
 from tagloom.wire import control as wire
 from tagloom.wire.control import WindowKind
+from tagloom.wire.control.codec import flat
 
 NEVER = 2**32 - 1
 NEIGHBOURS = (2, 3, 4)
@@ -50,7 +51,7 @@ class Story:
         poll_at = NEVER if (at := node.poll_at()) is None else min(at, NEVER)
         self.expected.append(f"poll_at {poll_at} {node.must_leave:d}")
         if self.planned:
-            self.expected.append("steering " + " ".join(f"{value:d}" for value in node.steering()))
+            self.expected.append("steering " + " ".join(f"{value:d}" for value in flat(node.steering())))
 
     def count(self, how, data):
         if kind := wire.body_type(data):

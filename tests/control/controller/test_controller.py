@@ -199,3 +199,15 @@ def test_reads_under_an_old_table_do_not_vouch_for_a_dead_carrier(bench):
     rig.controller.set_tags({})
     rig.run(60)
     assert rig.controller.state(dead) == "down"
+
+
+def test_a_latecomer_that_names_no_neighbour_is_surveyed_with_everybody(bench):
+    b = bench(5)
+    b.cut = {30}
+    b.run(150)
+    b.cut = set()
+    b.reboot(30)
+    b.run(150)
+    heard = b.controller.topology.heard
+    assert (set(heard[20]), set(heard[30]), set(heard[40])) == ({10, 30}, {20, 40}, {30, 50})
+    assert b.spoiled == 0

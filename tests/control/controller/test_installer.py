@@ -22,7 +22,12 @@ class Pair:
         self.config = Config(control=ControlSettings(lease_s=lease_s))
         self.record, self.asn, self.stamp = NodeRecord(ADDRESS, "n"), 100, 0
         self.installer = Installer(
-            self.config, {ADDRESS: self.record}, Outbox(1), lambda node: None, lambda _, asn: asn + lead_slots
+            self.config,
+            {ADDRESS: self.record},
+            Outbox(1),
+            ROOM,
+            lambda node: None,
+            lambda _, asn: asn + lead_slots,
         )
         self.reboot()
         self.up(self.down(wire.emit(wire.Message(ADDRESS, 1, 0, wire.Query(wire.WANT_STATUS, 0))))[0])
@@ -37,7 +42,7 @@ class Pair:
 
     def command(self):
         self.stamp = max(self.asn, self.stamp + 1, self.record.status.obeyed + 1)
-        body = self.installer.command(self.record, self.stamp, ROOM, self.asn)
+        body = self.installer.command(self.record, self.stamp, self.asn)
         return body and wire.emit(wire.Message(ADDRESS, 1, self.stamp, body))
 
     def renewal(self):

@@ -83,7 +83,7 @@ def test_a_period_that_fits_only_with_few_retries_is_warned_of_and_loses_reading
         return small(**sections, duration_s=900, control={"mode": "oracle"})
 
     shortest_s = preflight(every(60)).shortest_period_s
-    foreseen, *_, diagnosed = simulate(every(shortest_s / 3)).warnings
+    foreseen, *_, diagnosed = simulate(every(shortest_s / 4)).warnings
     assert re.search("so few slots for retries .* use at least", foreseen)
     assert diagnosed.endswith("The period leaves few slots for retries, so raise tags.period_s.")
     assert simulate(every(shortest_s)).warnings == ()

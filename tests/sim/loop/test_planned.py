@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 
 from tagloom.common.errors import InputError
+from tagloom.control.node import PLANNED_HELLO_SLOTS, Node, Route
 from tagloom.control.node.bearings import Bearings
 from tagloom.control.record import RX, TX, Cause, Standing
 from tagloom.sim.run import simulate
 from tagloom.sim.settings import Event
+from tagloom.wire import control as wire
+from tagloom.wire.control import Timetable
 from tagloom.wire.pcap import PcapWriter
 
 LINE = {"grid": {"columns": 4, "rows": 1, "pitch_m": 40}, "roots": [1]}
@@ -140,3 +143,39 @@ def test_a_commanded_node_keeps_its_time_source_when_rpl_takes_another_parent():
     bearings.hear_command(sender=6, asn=20)
     bearings.set_rpl_parent(7, asn=50_000)  # which may be its own descendant
     assert (bearings.steering(50_000).time_source, bearings.steering(50_000).keeps_alive) == (6, True)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_deep_lossy_line_takes_its_first_tables_without_a_false_alarm(run, linked, seed):
+    sections = linked([(n, n + 1) for n in range(1, 16)], range(2, 17), pdr=0.6, start_s=900)
+    record = run(**sections, seed=seed, duration_s=1200, tsch={"drift_ppm": 10})
+    control = record.details["control"]
+    assert (control["schedules"], control["links_struck"], missed(record).sum()) == (1, 0, 0)
+
+
+def test_a_node_is_sent_to_in_three_slots_only_while_it_listens_in_three():
+    parent, child = Bearings(is_root=False), Bearings(is_root=False)
+    for bearings, above in ((parent, 1), (child, 2)):
+        bearings.timetable = Timetable(1, 1, 0, above, 0, 0, 0, 8, ())
+        bearings.hear_news(awake_until=6000, asn=0)
+    assert not (parent.steering(1).brisk)
+    assert not (child.steering(1).brisk)
+    parent.hear_command(1, 100)
+    child.hear_command(2, 150)
+    parent.hear_answer(3, 200)
+    assert (parent.steering(200).brisk_neighbours, child.steering(200).brisk_neighbours) == ((1, 3), (2, 0))
+    for asn in range(200, 7000, 10):
+        assert parent.steering(asn).brisk or 2 not in child.steering(asn).brisk_neighbours
+        assert child.steering(asn).brisk or 3 not in parent.steering(asn).brisk_neighbours
+    assert not parent.steering(7000).brisk
+
+
+def test_a_forming_node_tells_the_controller_of_a_new_parent():
+    node = Node(5, planned=True)
+    node.join(0, 2)
+    node.set_parent(2, 10)
+    node.receive(wire.relayed(wire.emit(wire.Message(5, 1, 20, wire.Query(1, 0))), 0, (5,)), 20, sender=2)
+    node.set_parent(3, 30)
+    node.outbox.clear()
+    node.poll(30 + PLANNED_HELLO_SLOTS)
+    assert [wire.parse(data).body.parent for route, data in node.outbox if route is Route.SERIAL] == [3]
