@@ -61,7 +61,7 @@ def simulate(workload: Workload, seed: int) -> Record:
         DURATION_S,
         # As in TSCH-Sim: perfect clocks, beacons that end no silence, and a first ETX from the RSSI.
         TschSettings(schedule=workload.schedule, drift_ppm=0, beacons_resync=False),
-        RplSettings(profile="classic", probing=chatty, dao_ack=chatty, initial_etx="rssi"),
+        RplSettings(profile="tsch-sim", probing=chatty, dao_ack=chatty, initial_etx="rssi"),
         TrafficSettings(period_s=workload.period_s, payload_bytes=60, start_s=START_S, stop_s=STOP_S),
         seed=seed,
     )

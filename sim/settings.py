@@ -124,8 +124,9 @@ class TschSettings(Section):
 class RplSettings(Section):
     """Routing, which is the same under every TSCH schedule. A field left null takes the profile's value."""
 
-    profile: Literal["lite", "classic"] | None = None
-    """Contiki-NG's RPL Lite or RPL Classic: by default `classic`, or `lite` with `mode: non-storing`."""
+    profile: Literal["lite", "classic", "tsch-sim"] | None = None
+    """Contiki-NG's RPL Lite or RPL Classic, or TSCH-Sim's RPL: by default `classic`, or `lite` with
+    `mode: non-storing`."""
     mode: Literal["storing", "non-storing"] | None = None
     """Whether every node keeps routes down, or only the roots. `classic` stores; `lite` cannot."""
     objective: Annotated[NameOrPlugin, chosen_from(("mrhof", "of0"), "an objective")] = "mrhof"
@@ -162,16 +163,18 @@ class RplSettings(Section):
     def _profile_has_the_mode(self) -> "RplSettings":
         if self.profile == "lite" and self.mode == "storing":
             raise ValueError("RPL Lite has no storing mode; set profile: classic, or mode: non-storing")
+        if self.profile == "tsch-sim" and self.mode == "non-storing":
+            raise ValueError("TSCH-Sim's RPL has no non-storing mode; set profile: lite, or mode: storing")
         return self
 
     def resolved(self) -> "RplSettings":
         """The same settings, with the profile, the mode and the profile's defaults filled in."""
-        lite = self.profile == "lite" or (self.profile is None and self.mode == "non-storing")
+        profile = self.profile or ("lite" if self.mode == "non-storing" else "classic")
         defaults = {
-            "profile": "lite" if lite else "classic",
-            "mode": "non-storing" if lite else "storing",
-            "dao_ack": lite,
-            "trickle_redundancy": 0 if lite else 10,
+            "profile": profile,
+            "mode": "non-storing" if profile == "lite" else "storing",
+            "dao_ack": profile != "classic",
+            "trickle_redundancy": 10 if profile == "classic" else 0,
         }
         return self.model_copy(
             update={key: value for key, value in defaults.items() if getattr(self, key) is None}

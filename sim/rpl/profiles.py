@@ -1,10 +1,12 @@
-"""Contiki-NG 5.0's two implementations of RPL, as far as they differ. Every figure is from their sources.
+"""Contiki-NG 5.0's two implementations of RPL, and TSCH-Sim's, as far as they differ.
+
+Every figure is from their sources. TSCH-Sim's is RPL Lite made to store routes, and runs on no hardware.
 
 What a scenario can set (the mode, DAO acknowledgements, Trickle's redundancy) is in `RplSettings.resolved`.
 """
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -29,6 +31,13 @@ def _tuned(
     return tuned
 
 
+def _with_standard_hop(objective: Objective) -> Objective:
+    """A copy with RFC 6550's MinHopRankIncrease, under which an ETX of up to 2 leaves the rank alone."""
+    standard = copy(objective)
+    standard.min_hop_rank = 256
+    return standard
+
+
 class SquaredMrhof(Mrhof):
     power = 2
 
@@ -40,8 +49,11 @@ class Profile:
     max_rank_hops: int
     """RPL_MAX_RANKINC, in units of the least rank that a hop adds."""
     dis_gap_us: tuple[int, int]
-    """The shortest and longest wait between two DISes. The next two are ranges too."""
+    """The shortest and longest wait between two DISes. The next four are ranges too."""
     probe_gap_us: tuple[int, int]
+    dao_delay_us: tuple[int, int]
+    dao_retry: tuple[float, float]
+    """When an unanswered DAO is sent again, as shares of its timeout."""
     blind_renewal: tuple[float, float]
     """When a route is renewed without DAO acknowledgements, as shares of its lifetime."""
     cautious: bool
@@ -54,6 +66,12 @@ class Profile:
     """Whether the best parent stays while its stale link is probed. If not, a fresh one stands in."""
     dios_per_refresh: tuple[int, int]
     """One in so many of a root's DIOs asks for new DAOs: without acknowledgements, and with. 0 is none."""
+    repairs_routes: bool = True
+    """In storing mode: whether a node that changes parent withdraws its old route and renews its subtree's."""
+    acks_each_hop: bool = False
+    """In storing mode: whether each parent answers a DAO itself. If not, the root's answer is passed down."""
+    solicits_at_once: bool = False
+    """Whether a node sends a DIS as it synchronises. If not, the DIS timer has run since boot."""
 
 
 LITE = Profile(
@@ -62,6 +80,8 @@ LITE = Profile(
     max_rank_hops=8,
     dis_gap_us=(15 * SECOND_US, 45 * SECOND_US),
     probe_gap_us=(45 * SECOND_US, 135 * SECOND_US),
+    dao_delay_us=(2 * SECOND_US, 6 * SECOND_US),
+    dao_retry=(1 / 2, 3 / 2),
     blind_renewal=(13 / 30, 14 / 30),
     cautious=True,
     announces_parents=False,
@@ -75,6 +95,8 @@ CLASSIC = Profile(
     max_rank_hops=7,
     dis_gap_us=(60 * SECOND_US, 60 * SECOND_US),
     probe_gap_us=(30 * SECOND_US, 90 * SECOND_US),
+    dao_delay_us=(2 * SECOND_US, 6 * SECOND_US),
+    dao_retry=(1 / 2, 1),
     blind_renewal=(1 / 2, 3 / 4),
     cautious=False,
     announces_parents=True,
@@ -82,7 +104,21 @@ CLASSIC = Profile(
     keeps_stale_parent=False,
     dios_per_refresh=(1, 1),
 )
-PROFILES = {"lite": LITE, "classic": CLASSIC}
+TSCH_SIM = replace(
+    LITE,
+    mrhof=_with_standard_hop(LITE.mrhof),
+    squared_mrhof=_with_standard_hop(LITE.squared_mrhof),
+    dis_gap_us=(15 * SECOND_US, 30 * SECOND_US),
+    probe_gap_us=(45 * SECOND_US, 90 * SECOND_US),
+    dao_delay_us=(2 * SECOND_US, 4 * SECOND_US),
+    dao_retry=(1 / 2, 1),
+    blind_renewal=(28 / 30, 29 / 30),
+    dios_per_refresh=(0, 0),
+    repairs_routes=False,
+    acks_each_hop=True,
+    solicits_at_once=True,
+)
+PROFILES = {"lite": LITE, "classic": CLASSIC, "tsch-sim": TSCH_SIM}
 
 
 def find_objective(settings: RplSettings, profile: Profile) -> Objective:

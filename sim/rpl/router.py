@@ -108,8 +108,9 @@ class Router:
             self.rank = self._hop_rank
             self.reachable()
         else:
-            # The DIS timer runs from boot, so synchronisation finds it at any point of its period.
-            self._dis_timer.start(self._between(self._profile.dis_gap_us) * self._random())
+            # A DIS timer that runs from boot is now at any point of its period.
+            share = 0 if self._profile.solicits_at_once else self._random()
+            self._dis_timer.start(share * self._between(self._profile.dis_gap_us))
             self._leave_timer.start(_LEAVE_AFTER_US)
 
     def stop(self) -> None:
@@ -140,7 +141,7 @@ class Router:
         if self.is_root or (neighbour is None and (neighbour := self._admit(sender, rssi_dbm)) is None):
             return
         neighbour.metric = metric
-        if dtsn != neighbour.dtsn:
+        if dtsn > neighbour.dtsn:  # a unicast DIO can be overtaken by a newer broadcast
             neighbour.dtsn = dtsn
             if neighbour is self.parent:
                 self._events.dao_requested(self.index)

@@ -29,9 +29,8 @@ from .router import Router
 # IPv6's usual hop limit.
 MAX_HOPS = 64
 
-# Contiki-NG's RPL_DAO_DELAY, RPL_DAO_RETRANSMISSION_TIMEOUT, RPL_DAO_MAX_RETRANSMISSIONS and
-# RPL_NOPATH_REMOVAL_DELAY, and the most by which RPL Lite renews an acknowledged route early.
-_DAO_DELAY_US = 4 * SECOND_US
+# Contiki-NG's RPL_DAO_RETRANSMISSION_TIMEOUT, RPL_DAO_MAX_RETRANSMISSIONS and RPL_NOPATH_REMOVAL_DELAY, and
+# the most by which RPL Lite renews an acknowledged route early.
 _DAO_TIMEOUT_S = 5
 _DAO_SENDS = 5
 _NO_PATH_US = 60 * SECOND_US
@@ -67,11 +66,11 @@ class Routes(ABC):
         self._routers = routers
         self._roots = frozenset(router.index for router in routers if router.is_root)
         self._env = context.env
-        self._random = context.random.random
+        self._between = context.random.uniform
         self._acknowledged = context.settings.dao_ack
         self._timeout_us = microseconds(context.settings.dao_timeout_s or _DAO_TIMEOUT_S)
         self._max_routes = context.settings.max_routes or sys.maxsize
-        self._blind_renewal = context.profile.blind_renewal
+        self._profile = context.profile
         self._lifetime_us = microseconds(context.settings.route_lifetime_s)
         self._advertisers = [
             _Advertiser(context.env, partial(self.advertise, node), partial(self.retry, node))
@@ -119,12 +118,11 @@ class Routes(ABC):
         advertiser.outstanding = Dao(node, advertiser.sequence, None if self.storing else parent.index)
         self._transmit(node)
         if not self._acknowledged:
-            earliest, latest = self._blind_renewal
-            self._done(node, self._lifetime_us * (earliest + (latest - earliest) * self._random()))
+            self._done(node, self._lifetime_us * self._between(*self._profile.blind_renewal))
 
     def heard_ack(self, node: int, dao: Dao) -> None:
         if self._advertisers[node].outstanding is dao:
-            self._done(node, self._lifetime_us - _EARLY_US * (1 + self._random()) / 2)
+            self._done(node, self._lifetime_us - self._between(_EARLY_US / 2, _EARLY_US))
 
     def retry(self, node: int) -> None:
         """No acknowledgement came."""
@@ -135,7 +133,7 @@ class Routes(ABC):
 
     def _advertise_soon(self, node: int) -> None:
         if not (timer := self._advertisers[node].delay_timer).running:
-            timer.start(_DAO_DELAY_US * (0.5 + self._random()))
+            timer.start(self._between(*self._profile.dao_delay_us))
 
     def _transmit(self, node: int) -> None:
         advertiser, parent = self._advertisers[node], self._routers[node].parent
@@ -143,7 +141,7 @@ class Routes(ABC):
         assert advertiser.outstanding
         advertiser.sends += 1
         if self._acknowledged:
-            advertiser.retry_timer.start(self._timeout_us * (0.5 + self._random()))
+            advertiser.retry_timer.start(self._timeout_us * self._between(*self._profile.dao_retry))
         self._send(node, parent.index, advertiser.outstanding)
 
     def _done(self, node: int, renewal_us: float) -> None:
@@ -182,9 +180,10 @@ class Storing(Routes):
 
     def parent_changed(self, node: int, old: int | None, new: int | None) -> None:
         super().parent_changed(node, old, new)
-        self._routers[node].request_daos()
-        if old is not None and new is not None:
-            self._send(node, old, Dao(node, 0, no_path=True))
+        if self._profile.repairs_routes:
+            self._routers[node].request_daos()
+            if old is not None and new is not None:
+                self._send(node, old, Dao(node, 0, no_path=True))
 
     def forget(self, node: int) -> None:
         self._tables[node].clear()
@@ -200,16 +199,19 @@ class Storing(Routes):
         if not dao.no_path and router.is_above(child):
             router.distrust(child)
         elif self._withdraw(node, child, dao.target) if dao.no_path else self._store(node, child, dao.target):
+            if self._acknowledged and not dao.no_path and (router.is_root or self._profile.acks_each_hop):
+                self._send_ack(node, child, dao)
             if router.parent:
                 self._send(node, router.parent.index, dao)
-            elif self._acknowledged and not dao.no_path:
-                self.heard_ack(node, dao)
 
     def heard_ack(self, node: int, dao: Dao) -> None:
         if dao.target == node:
             super().heard_ack(node, dao)
-        elif (child := self._child_towards(node, dao.target)) is not None:
-            self._packets.send(node, child, Packet(Kind.DAO_ACK, node, child, dao, (DAO_ACK_BYTES,)))
+        elif not self._profile.acks_each_hop and (child := self._child_towards(node, dao.target)) is not None:
+            self._send_ack(node, child, dao)
+
+    def _send_ack(self, node: int, child: int, dao: Dao) -> None:
+        self._packets.send(node, child, Packet(Kind.DAO_ACK, node, child, dao, (DAO_ACK_BYTES,)))
 
     def _send(self, node: int, parent: int, dao: Dao) -> None:
         self._packets.send(node, parent, Packet(Kind.DAO, node, parent, dao, (DAO_BYTES,)))
