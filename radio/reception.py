@@ -17,6 +17,9 @@ Lengths are bytes on the air, with the preamble and the checksum.
 import math
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .settings import RadioSettings
 
 REFERENCE_BYTES = 106
@@ -40,6 +43,7 @@ def bit_error_rate(sinr: float) -> float:
 
 
 _BYTE_LOSSES = [-8 * math.log1p(-bit_error_rate(step / _STEPS)) for step in range(_CLEAN_SINR * _STEPS + 1)]
+_BYTE_LOSS_CURVE = np.arange(len(_BYTE_LOSSES)) / _STEPS, np.array(_BYTE_LOSSES)
 
 
 def _byte_loss(sinr: float) -> float:
@@ -92,6 +96,13 @@ class Receiver:
         noise_mw = min(self._noise_mw, power_mw / _HALF_SINR)
         beside = _byte_loss(power_mw / (noise_mw + self._interference_weight * others_mw))
         return math.exp(air_bytes * (_byte_loss(power_mw / noise_mw) - beside)) if beside else 1.0
+
+    def chances_beside(self, power_mw: NDArray, others_mw: NDArray, air_bytes: int) -> NDArray:
+        """`chance_beside` for many listeners at once."""
+        noise_mw = np.minimum(self._noise_mw, power_mw / _HALF_SINR)
+        alone = np.interp(power_mw / noise_mw, *_BYTE_LOSS_CURVE)
+        beside = np.interp(power_mw / (noise_mw + self._interference_weight * others_mw), *_BYTE_LOSS_CURVE)
+        return np.exp(air_bytes * (alone - beside))
 
 
 def peak_mw(signals: Iterable[tuple[int, int, float]], start_us: int, end_us: int) -> float:

@@ -28,6 +28,12 @@ def members(bits: NodeSet) -> list[NodeIndex]:
     return nodes
 
 
+def member_flags(bits: NodeSet, nodes: int) -> NDArray[np.bool_]:
+    """For each of so many nodes, whether it is a member."""
+    packed = np.frombuffer(bits.to_bytes((nodes + 7) // 8, "little"), np.uint8)
+    return np.unpackbits(packed, count=nodes, bitorder="little").view(bool)
+
+
 def all_members(sets: Sequence[NodeSet], nodes: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Every (position in `sets`, member), as two arrays. The sets hold only nodes below `nodes`."""
     width = (nodes + 7) // 8

@@ -119,15 +119,18 @@ class Reassembly:
     """For a broadcast, the set of nodes that have every fragment so far."""
     failed: bool = False
 
+    def completed_by_one(self) -> bool:
+        """Count one more fragment, and say whether it was the last."""
+        self.missing -= 1
+        return not self.missing
+
 
 class Frame:
     """A packet, or one fragment of it, in a queue."""
 
     __slots__ = (
         "air_bytes",
-        "air_us",
         "attempts",
-        "cause",
         "index",
         "packet",
         "reassembly",
@@ -143,10 +146,18 @@ class Frame:
         self.index = index
         self.reassembly = reassembly
         self.air_bytes = PHY_BYTES + packet.lengths[index]
-        self.air_us = BYTE_US * self.air_bytes
-        self.cause = int(packet.cause)  # a plain integer indexes faster than an enumeration
         self.attempts = 0
         self.received = False
+
+    @property
+    def air_us(self) -> int:
+        return BYTE_US * self.air_bytes
+
+
+def fragments(packet: Packet, sequence: int) -> list[Frame]:
+    """The frames of a packet that takes several, numbered from `sequence`."""
+    reassembly = Reassembly(len(packet.lengths))
+    return [Frame(packet, sequence + index, index, reassembly) for index in range(len(packet.lengths))]
 
 
 class Transmission(NamedTuple):

@@ -1,8 +1,15 @@
-"""Timers on SimPy's clock, which counts whole microseconds."""
+"""Timers on SimPy's clock, which counts whole microseconds.
+
+Making a `Timeout` costs more than most of what is done when it fires. An `Alarm` is an event that is made
+once and put on SimPy's calendar again and again. SimPy takes an event's callbacks away as it fires, so an
+alarm is waiting exactly while it has them. Nothing can be taken off the calendar: a `Timer` that is stopped
+leaves its alarm there with nothing to call, and takes a new one.
+"""
 
 from collections.abc import Callable
 
 from simpy import Environment, Event, Timeout
+from simpy.events import NORMAL
 
 SECOND_US = 1_000_000
 
@@ -18,28 +25,38 @@ def call_at(env: Environment, time_us: int, action: Callable[[], object]) -> Non
     Timeout(env, time_us - env.now).callbacks.append(fire)
 
 
+class Alarm(Event):
+    """An event that has already succeeded. Give it `callbacks`, and then to `Environment.schedule`."""
+
+    def __init__(self, env: Environment) -> None:
+        self.env, self._ok, self._value = env, True, None
+        self.callbacks = None  # type: ignore[assignment]
+
+
 class Timer:
     """Calls `action` once for each start that is neither stopped nor overtaken by another."""
 
-    __slots__ = ("_action", "_env", "_event")
+    __slots__ = ("_alarm", "_callbacks", "_env")
 
     def __init__(self, env: Environment, action: Callable[[], object]) -> None:
         self._env = env
-        self._action = action
-        self._event: Event | None = None
+        self._callbacks: list[Callable] = [lambda _: action()]
+        self._alarm = Alarm(env)
 
     @property
     def running(self) -> bool:
-        return self._event is not None
+        return self._alarm.callbacks is not None
 
     def start(self, delay_us: float) -> None:
-        self._event = event = Timeout(self._env, int(delay_us))
-        event.callbacks.append(self._fire)
+        if delay_us < 0:
+            raise ValueError(f"a timer cannot start {-delay_us} us in the past")
+        if self._alarm.callbacks is not None:
+            self.stop()
+        alarm = self._alarm
+        alarm.callbacks = self._callbacks
+        self._env.schedule(alarm, NORMAL, int(delay_us))
 
     def stop(self) -> None:
-        self._event = None
-
-    def _fire(self, event: Event) -> None:
-        if event is self._event:
-            self._event = None
-            self._action()
+        if self._alarm.callbacks is not None:
+            self._alarm.callbacks = []
+            self._alarm = Alarm(self._env)

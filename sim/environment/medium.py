@@ -11,24 +11,21 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
 from ...network import ALL_CHANNELS, Links, Network
 from ...network.generators import links_after_move
-from ...radio.reception import REFERENCE_BYTES, Receiver, chance_alone, faded_pdr, frailty, linear
-from ...radio.settings import RadioSettings
+from ...radio.reception import REFERENCE_BYTES, Receiver, faded_pdr, frailty, linear
 from ..core.addresses import NodeIndex
 from ..core.nodesets import NodeSet, members, node_set
 from ..core.streams import keyed_uniform, stream
 from ..core.timer import microseconds
 from ..settings import Interferer
+from .channel_links import ChannelLinks, Link
+from .crowd import CROWD_FROM, Crowd
 from .names import named_nodes
 
-# Chosen.
-AUDIBLE_PDR = 0.5
-"""A listener is charged for the length of a frame that is not for it if its link delivers this share."""
 MULTIPATH_DB = 2.5
 """Derived from Mercator's survey of IoT-LAB Grenoble, where a link's best and worst of 16 channels differ by
 9 dB at the median. The range of 16 normal draws is 3.5 standard deviations."""
@@ -37,46 +34,6 @@ _QUANTILES = 512  # chosen: strays are drawn from a table, for speed
 _HOPELESS = 1e-4  # chosen: a chance below this is not drawn for
 _SHORTEST_AIR_BYTES = 25  # an acknowledgement
 _NO_LINK = -math.inf, 0.0  # as RSSI and delivery ratio
-
-
-class Link(NamedTuple):
-    power_mw: float
-    pdr: float
-    rssi_dbm: float
-    frailty: float
-    """How the delivery ratio depends on a frame's length; see `reception.frailty`."""
-
-
-class ChannelLinks:
-    """The links on one channel. `reach`, `audible` and `sources` hold a set of nodes for each node."""
-
-    def __init__(self, nodes: int, links: Links, radio: RadioSettings) -> None:
-        self._radio = radio
-        self.links: list[dict[int, Link]] = [{} for _ in range(nodes)]
-        self.reach: list[NodeSet] = [0] * nodes
-        self.audible: list[NodeSet] = [0] * nodes
-        self.sources: list[NodeSet] = [0] * nodes
-        self.weakest_mw, self.strongest_mw = math.inf, 0.0
-        for src, dst, _, rssi_dbm, pdr in _rows(links):
-            self.set(src, dst, rssi_dbm, pdr)
-
-    def set(self, src: int, dst: int, rssi_dbm: float, pdr: float) -> None:
-        bit = 1 << dst
-        if self.links[src].pop(dst, None) is not None:
-            self.reach[src] ^= bit
-            self.audible[src] &= ~bit
-            self.sources[dst] ^= 1 << src
-        if rssi_dbm > -math.inf:
-            power_mw = linear(rssi_dbm)
-            self.links[src][dst] = Link(power_mw, pdr, rssi_dbm, frailty(pdr, rssi_dbm, self._radio))
-            self.reach[src] |= bit
-            self.sources[dst] |= 1 << src
-            if pdr >= AUDIBLE_PDR:
-                self.audible[src] |= bit
-            if power_mw < self.weakest_mw:
-                self.weakest_mw = power_mw
-            if power_mw > self.strongest_mw:
-                self.strongest_mw = power_mw
 
 
 class Outsider:
@@ -120,6 +77,7 @@ class Medium:
         self.receiver = Receiver(network.radio)
         self.link_draw = stream(seed, "links").random
         """The next uniform draw, to hold against a link's delivery ratio."""
+        self._bulk_draws = np.random.default_rng(stream(seed, "links", 1).getrandbits(64))
         self._seed = seed
         tables = [network.links] + ([network.trace.links] if network.trace else [])
         self._by_channel = any((table.channel != ALL_CHANNELS).any() for table in tables)
@@ -129,6 +87,7 @@ class Medium:
             multipath_db = MULTIPATH_DB if is_averaged else 0.0
         shares = [(step + 0.5) / _QUANTILES for step in range(_QUANTILES if multipath_db else 0)]
         self._strays = [linear(multipath_db * _STANDARD_NORMAL.inv_cdf(share)) for share in shares]
+        self._stray_table = np.array(self._strays)
         self._links_by_channel: dict[int, ChannelLinks] = {}
         self._changes: dict[tuple[int, int], dict[int, tuple[float, float]]] = {}
         self._losses_db: dict[tuple[int, int], float] = {}
@@ -184,13 +143,21 @@ class Medium:
 
     def three_always_collide(self, channel_links: ChannelLinks) -> bool:
         """Whether a channel's strongest link is lost beside two of its weakest, as on a unit disk."""
-        if self.fading_db or self._strays or channel_links.strongest_mw > 2 * channel_links.weakest_mw:
-            return False
-        rivals_mw = 2 * channel_links.weakest_mw
-        return (
-            self.receiver.chance_beside(channel_links.strongest_mw, rivals_mw, _SHORTEST_AIR_BYTES)
-            < _HOPELESS
-        )
+        return self.best_chance_beside(channel_links, _SHORTEST_AIR_BYTES, rivals=2) < _HOPELESS
+
+    def best_chance_beside(self, channel_links: ChannelLinks, air_bytes: int, rivals: int = 1) -> float:
+        """A bound on the chance of any frame beside so many others. It is 1 unless all links are alike."""
+        known = channel_links.best_chances
+        if (chance := known.get((air_bytes, rivals))) is None:
+            strongest_mw, weakest_mw = channel_links.strongest_mw, channel_links.weakest_mw
+            are_alike = not (self.fading_db or self._strays) and weakest_mw <= strongest_mw <= 2 * weakest_mw
+            chance = (
+                self.receiver.chance_beside(strongest_mw, rivals * weakest_mw, air_bytes)
+                if are_alike
+                else 1.0
+            )
+            known[air_bytes, rivals] = chance
+        return chance
 
     def lock_on(
         self, listener: NodeIndex, senders: NodeSet, channel: int, time_us: int
@@ -201,23 +168,35 @@ class Medium:
         """
         channel_links = self.links_on(channel)
         heard = members(channel_links.sources[listener] & senders)
-        strays = self._strays and len(heard) > 1
-        best, best_mw, total_mw = None, 0.0, 0.0
+        strays, draw = self._strays if len(heard) > 1 else None, self.link_draw
+        best, best_link, best_mw, total_mw = -1, None, 0.0, 0.0
         for sender in heard:
             link = channel_links.links[sender][listener]
             if self.fading_db:
                 link = self.faded(link, self.fading_loss_db(sender, listener, channel, time_us))
-            power_mw = self.strayed_mw(link[0]) if strays else link[0]
+            power_mw = link.power_mw * strays[int(draw() * _QUANTILES)] if strays else link.power_mw
             total_mw += power_mw
-            if power_mw > best_mw or (power_mw == best_mw and self.link_draw() < 0.5):
-                best, best_mw = (sender, link), power_mw
-        return best and (*best, best_mw, total_mw - best_mw)
+            if power_mw > best_mw or (power_mw == best_mw and draw() < 0.5):
+                best, best_link, best_mw = sender, link, power_mw
+        return best_link and (best, best_link, best_mw, total_mw - best_mw)
 
-    def arrives(self, link: Link, power_mw: float, others_mw: float, air_bytes: int) -> bool:
-        """Draw whether a frame that a listener follows is decoded."""
-        chance = chance_alone(link[1], link[3], air_bytes) if link[3] else link[1]
-        draw = self.link_draw()
-        return draw < chance and draw < chance * self.receiver.chance_beside(power_mw, others_mw, air_bytes)
+    def arrives(
+        self, link: Link, power_mw: float, others_mw: float, air_bytes: int, draw: float | None = None
+    ) -> bool:
+        """Whether a frame that a listener follows is decoded, by a uniform `draw` or by a new one."""
+        chance = link.chance(air_bytes) if link.frailty else link.pdr
+        if draw is None:
+            draw = self.link_draw()
+        return draw < chance and (
+            not others_mw or draw < chance * self.receiver.chance_beside(power_mw, others_mw, air_bytes)
+        )
+
+    def crowd(self, senders: Sequence[NodeIndex], channel: int, time_us: int) -> Crowd:
+        """What `lock_on` gives, for all listeners at once. It knows no fading."""
+        crowd = Crowd(self.links_on(channel), senders, self.receiver, self._stray_table, self._bulk_draws)
+        for source in self.active(channel, time_us):
+            crowd.disturb(source.hearers, source.power_mw)
+        return crowd
 
     def receive(
         self,
@@ -251,8 +230,11 @@ class Medium:
         reached = 0
         for sender in members(sending):
             reached |= channel_links.reach[sender]
+        listeners &= reached & ~sending
+        if listeners.bit_count() >= CROWD_FROM and not self.fading_db:
+            return self.crowd(members(sending), channel, time_us).receptions(listeners, air_bytes)
         results = []
-        for listener in members(reached & listeners & ~sending):
+        for listener in members(listeners):
             outside_mw = self.outside_mw(listener, channel, time_us) if self.outsiders else 0.0
             if result := self.receive(listener, sending, channel, time_us, outside_mw, air_bytes):
                 results.append((listener, *result))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from simpy import Environment
 
 from ...common.limits import check_limit
-from ...control.record import RX, TX, Cause, Record
+from ...control.record import Cause, Record
 from ...network import Network
 from ..account.diagnosis import keepalive_advice
 from ..account.record import NetworkFacts, build_record
@@ -28,7 +28,8 @@ from ..schedules.cells import longest_clear_run
 from ..settings import Event, Interferer, Mobility, RplSettings, TrafficSettings, TschSettings
 from .batteries import Charge, RunningBatteries
 from .capacity import capacity_per_s, most_per_s, overload, root_load_per_s
-from .stack import Application, Stack, State
+from .stack import Stack
+from .states import Application, State
 from .udp import Transport
 
 MAX_SIMULATED_NODES = 20_000
@@ -215,9 +216,7 @@ class Mesh:
         self.stack.tsch.reserve(nodes, asn, slots, emitting_on)
 
     def charge(self, node: NodeIndex, cause: Cause, tx_us: int = 0, rx_us: int = 0) -> None:
-        spent_us = self.stack.tsch.nodes[node].spent_us
-        spent_us[2 * cause + TX] += tx_us
-        spent_us[2 * cause + RX] += rx_us
+        self.stack.tsch.time.charge(node, cause, tx_us, rx_us)
 
     def radio_us(self) -> NDArray[np.float64]:
         """Radio time so far, indexed by node, `Cause`, and `TX` or `RX`."""

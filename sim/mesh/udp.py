@@ -23,7 +23,7 @@ class Transport:
 
     def __init__(self, stack: Stack, kind: Kind) -> None:
         self.fates = stack.fates[kind]
-        self._stack = stack
+        self._stack, self._forwarder = stack, stack.forwarder
         self._env = stack.env
         self._kind = kind
         self._only_root = min(stack.roots) if len(stack.roots) == 1 else None
@@ -33,9 +33,9 @@ class Transport:
         packet = Packet(self._kind, node, ROOT, body, udp_frames(size), cause, True, int(self._env.now))
         self.fates.generated += 1
         if node in stack.roots and stack.alive(node):
-            call_at(self._env, packet.born_us, lambda: stack.deliver(node, packet))
+            call_at(self._env, packet.born_us, lambda: self._forwarder.deliver(node, packet))
             return True
-        return stack.forward(node, packet)
+        return self._forwarder.forward(node, packet)
 
     def down(self, node: int, body: Any, size: int, cause: Cause) -> bool:
         stack = self._stack
@@ -47,22 +47,22 @@ class Transport:
         packet = Packet(self._kind, root, node, body, lengths, cause, True, int(self._env.now), via=via)
         self.fates.generated += 1
         if route is None:
-            stack.lost(root, packet, "no_route")
-        return route is not None and stack.forward(root, packet)
+            self._forwarder.lost(root, packet, "no_route")
+        return route is not None and self._forwarder.forward(root, packet)
 
     def across(self, node: int, peer: int, body: Payload, cause: Cause) -> bool:
         """Route traffic from one node to another."""
         lengths = udp_frames(body.size_bytes)
         packet = Packet(self._kind, node, peer, body, lengths, cause, True, int(self._env.now), rising=True)
         self.fates.generated += 1
-        return self._stack.forward(node, packet)
+        return self._forwarder.forward(node, packet)
 
     def hop(self, node: int, neighbour: int, body: Any, size: int, cause: Cause) -> bool:
         """Send to one neighbour, or to `BROADCAST`."""
         lengths = udp_broadcast_frames(size) if neighbour == BROADCAST else link_local_frames(size)
         packet = Packet(self._kind, node, neighbour, body, lengths, cause, False, int(self._env.now))
         self.fates.generated += neighbour != BROADCAST or self._kind is Kind.TRAFFIC
-        return self._stack.send(node, neighbour, packet)
+        return self._forwarder.send(node, neighbour, packet)
 
     def send_traffic(self, flow: Flow, node: int, peer: int | None) -> bool:
         """Send one packet of `flow`, from or to `node`."""

@@ -20,7 +20,8 @@ from simpy import Event, Timeout
 
 from ...radio.reception import chance_alone, peak_mw
 from ...wire.sizes import BYTE_US, FCS_BYTES, MAX_FRAME_BYTES, PHY_BYTES
-from ..environment.medium import AUDIBLE_PDR, Link, Medium
+from ..environment.channel_links import AUDIBLE_PDR, Link
+from ..environment.medium import Medium
 from .fleet import Fleet, Mote
 from .turns import MoteEnvironment
 

@@ -5,9 +5,8 @@ from typing import Any
 from ..core.timer import SECOND_US
 from .objectives import INFINITE_RANK, Objective, RoutingNode
 
-# From Contiki-NG's link statistics: ETX_NOACK_PENALTY, FRESHNESS_TARGET and FRESHNESS_MAX,
-# FRESHNESS_EXPIRATION_TIME and FRESHNESS_HALF_LIFE.
-_DROP_PENALTY = 12
+# From Contiki-NG's link statistics: FRESHNESS_TARGET and FRESHNESS_MAX, FRESHNESS_EXPIRATION_TIME and
+# FRESHNESS_HALF_LIFE.
 _FRESH_FRAMES, _MOST_FRAMES = 4, 16
 _FRESH_US = 600 * SECOND_US
 _HALF_LIFE_US = 900 * SECOND_US
@@ -47,8 +46,8 @@ class Neighbour:
         self.rank_via = INFINITE_RANK
         self.better_since_us = 0
 
-    def record(self, attempts: int, acknowledged: bool, now_us: int) -> None:
-        """Take a finished unicast into the ETX, with more weight while the estimate is stale."""
+    def record(self, attempts: int, sample: int, now_us: int) -> None:
+        """Average a finished unicast into the ETX as `sample`, with more weight while the link is stale."""
         epoch = now_us // _HALF_LIFE_US
         frames = (self.frames >> (epoch - self.sent_us // _HALF_LIFE_US)) + attempts
         self.frames = frames = frames if frames < _MOST_FRAMES else _MOST_FRAMES
@@ -58,7 +57,7 @@ class Neighbour:
         elif frames >= _FRESH_FRAMES:
             self.fresh_until_us = min(now_us + _FRESH_US, (epoch + 1) * _HALF_LIFE_US)
         weight = 0.1 if frames >= _FRESH_FRAMES else 0.25
-        self.etx += weight * ((attempts if acknowledged else attempts + _DROP_PENALTY) - self.etx)
+        self.etx += weight * (sample - self.etx)
 
     def appraise(self, objective: Objective, node: RoutingNode) -> None:
         """Bring `cost` and `rank_via` up to date."""

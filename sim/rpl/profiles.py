@@ -5,6 +5,7 @@ Every figure is from their sources. TSCH-Sim's is RPL Lite made to store routes,
 What a scenario can set (the mode, DAO acknowledgements, Trickle's redundancy) is in `RplSettings.resolved`.
 """
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +17,8 @@ from ...common.plugins import Choice, configured, is_plugin
 from ..core.timer import SECOND_US
 from ..settings import RplSettings
 from .objectives import Mrhof, Objective, Of0, OwnObjective
+
+_NO_ACK_PENALTY = 12  # Contiki-NG's ETX_NOACK_PENALTY
 
 
 def _tuned(
@@ -67,11 +70,13 @@ class Profile:
     dios_per_refresh: tuple[int, int]
     """One in so many of a root's DIOs asks for new DAOs: without acknowledgements, and with. 0 is none."""
     repairs_routes: bool = True
-    """In storing mode: whether a node that changes parent withdraws its old route and renews its subtree's."""
+    """In storing mode: whether a change of parent withdraws the old route and renews the subtree's."""
     acks_each_hop: bool = False
     """In storing mode: whether each parent answers a DAO itself. If not, the root's answer is passed down."""
     solicits_at_once: bool = False
     """Whether a node sends a DIS as it synchronises. If not, the DIS timer has run since boot."""
+    dropped_etx: Callable[[int], int] = lambda attempts: attempts + _NO_ACK_PENALTY
+    """What a frame that was dropped after so many attempts counts as."""
 
 
 LITE = Profile(
@@ -117,6 +122,7 @@ TSCH_SIM = replace(
     repairs_routes=False,
     acks_each_hop=True,
     solicits_at_once=True,
+    dropped_etx=lambda attempts: _NO_ACK_PENALTY,
 )
 PROFILES = {"lite": LITE, "classic": CLASSIC, "tsch-sim": TSCH_SIM}
 

@@ -149,11 +149,11 @@ class Router:
             neighbour.rank = rank
             self._reconsider(neighbour, int(self._env.now))
 
-    def sent(self, receiver: int, attempts: int, acknowledged: bool) -> None:
+    def sent(self, receiver: int, attempts: int, acknowledged: bool, now_us: int) -> None:
         neighbour = self.neighbours.get(receiver)
         if neighbour is not None:
-            now_us = int(self._env.now)
-            neighbour.record(attempts, acknowledged, now_us)
+            sample = attempts if acknowledged else self._profile.dropped_etx(attempts)
+            neighbour.record(attempts, sample, now_us)
             if neighbour is self._urgent:
                 self._urgent = None
                 self._challenged = True

@@ -40,6 +40,11 @@ class Lane:
     countdown: tuple[int, list[int]] | None = field(compare=False)
     fallback: "Lane | None" = field(compare=False)
     report: Callable[[int, bool], None] | None = field(compare=False)
+    is_plain: bool = field(compare=False, init=False)
+    """Whether it is one cell that can always be used, so that a remainder finds its next turn."""
+
+    def __post_init__(self) -> None:
+        self.is_plain = len(self.slots) == 1 and not self.avoid and not self.fallback
 
     def find(self, asn: int, skip: int) -> tuple[int, int]:
         """The slot number and channel offset of the first usable cell from `asn` on, after a backoff."""

@@ -5,15 +5,20 @@ apply to every listener of every frame. `begin` finds, from the senders' sets of
 or more signals reach. That leaves three kinds of listener:
 
 - One signal, and neither fading nor outside interference: the link's delivery draw alone decides.
-- Three or more signals, on a channel where no link is strong enough to capture beside two others: nothing is
-  decoded, and nothing need be drawn.
+- Several signals where all links are equally strong, as on a unit disk. Beside two others a frame is lost
+  without a draw. Beside one its chance is small and known, and the draw mostly settles the matter.
 - The rest: the listener locks on to one frame, which is kept for the other frames of the slot.
+
+A broadcast in a dense network has hundreds of contested listeners. The first such frame of a slot has the
+rule applied to all listeners at once (`Medium.crowd`), and the slot's other frames look their fate up there.
 """
 
-from ...radio.reception import chance_alone
 from ...wire.sizes import ACK_BYTES, PHY_BYTES
+from ..core.addresses import NodeIndex
 from ..core.nodesets import NodeSet, members
-from ..environment.medium import Link, Medium, Outsider
+from ..environment.channel_links import Link
+from ..environment.crowd import CROWD_FROM, Crowd
+from ..environment.medium import Medium, Outsider
 from .state import MacState, Queue
 
 _ACK_AIR_BYTES = PHY_BYTES + ACK_BYTES
@@ -23,92 +28,134 @@ class Contention:
     """Sorts listeners by set operations, and applies the reception rule only where it can go either way."""
 
     __slots__ = (
-        "_channel",
+        "_crowd",
         "_locks",
         "_medium",
         "_outsiders",
-        "_plain",
         "_random",
         "_senders",
         "_time_us",
+        "_undecodable",
+        "_undisturbed",
+        "channel",
         "channel_links",
         "contested",
-        "undecodable",
-        "undisturbed",
     )
 
     def __init__(self, medium: Medium, channel: int) -> None:
+        self.channel = channel
         self.channel_links = medium.links_on(channel)
         self.contested: NodeSet = 0
         """The set of nodes at which there is more than one signal."""
-        self.undecodable: NodeSet = 0
+        self._undecodable: NodeSet = 0
         """Those of them that cannot decode anything."""
-        self.undisturbed = not medium.fading_db
+        self._undisturbed = not medium.fading_db
         """Whether a frame that is alone arrives by its link's draw and nothing else."""
-        self._plain = not (medium.fading_db or medium.outsiders)
         self._medium = medium
-        self._channel, self._time_us = channel, 0
+        self._time_us = 0
         self._random = medium.link_draw
         self._senders = 0
         self._outsiders: list[Outsider] = []
         self._locks: dict[int, tuple[int, Link, float, float] | None] = {}
+        self._crowd: Crowd | None = None
 
     def begin(self, group: list[Queue], tones: NodeSet, time_us: int) -> None:
         """Start a slot in which the queues of `group` send, beside the carriers of the set `tones`."""
-        if self._plain and not tones and len(group) == 1:  # by far the commonest slot: nothing to sort
-            self.contested = self.undecodable = 0
-            return
         medium, reach = self._medium, self.channel_links.reach
-        senders, once, twice, thrice = tones, 0, 0, 0
+        senders = once = twice = thrice = 0
         for queue in group:
-            reached = reach[queue.node.index]
-            thrice |= twice & reached
-            twice |= once & reached
+            node = queue.node
+            reached = reach[node.index]
+            if again := once & reached:
+                thrice |= twice & reached
+                twice |= again
             once |= reached
-            senders |= queue.node.bit
+            senders |= node.bit
         if tones:
+            senders |= tones
             for emitter in members(tones):
                 twice |= once & reach[emitter]
-        self.undecodable = thrice if thrice and medium.three_always_collide(self.channel_links) else 0
+        self._undecodable = thrice if thrice and medium.three_always_collide(self.channel_links) else 0
         if medium.outsiders:
-            self._outsiders = medium.active(self._channel, time_us)
-            self.undisturbed = not (self._outsiders or medium.fading_db)
+            self._outsiders = medium.active(self.channel, time_us)
+            self._undisturbed = not (self._outsiders or medium.fading_db)
             for source in self._outsiders:
                 twice |= source.hearers
         self._senders, self.contested, self._time_us = senders, twice, time_us
-        if self._locks:
-            self._locks = {}
+        if self._locks or self._crowd:
+            self._locks, self._crowd = {}, None
 
     def decode(self, sender: MacState, listener: MacState, air_bytes: int) -> float | None:
         """The RSSI at which `listener` receives the frame of `sender`, or None if it does not."""
-        index = listener.index
-        if self.undisturbed and not self.contested & listener.bit:
-            link = self.channel_links.links[sender.index].get(index)
-            if link and self._random() < (chance_alone(link[1], link[3], air_bytes) if link[3] else link[1]):
-                return link[2]
-            return None
-        if index not in self._locks:
-            self._locks[index] = self._medium.lock_on(index, self._senders, self._channel, self._time_us)
-        locked = self._locks[index]
-        if not locked or locked[0] != sender.index:
-            return None
-        _, link, power_mw, others_mw = locked
-        arrives = self._medium.arrives(link, power_mw, others_mw + self._outside_mw(listener), air_bytes)
-        return link[2] if arrives else None
+        if self._undisturbed and not self.contested & listener.bit:
+            link = self.channel_links.links[sender.index].get(listener.index)
+            if link and self._random() < (link.chance(air_bytes) if link.frailty else link.pdr):
+                return link.rssi_dbm
+        elif not self._undecodable & listener.bit:
+            return self._contend(sender.index, listener.index, air_bytes)
+        return None
+
+    def decoders(self, sender: MacState, listeners: NodeSet, air_bytes: int) -> list[tuple[NodeIndex, float]]:
+        """Those of `listeners` that receive the frame of `sender`, each with its RSSI."""
+        listeners &= self.channel_links.reach[sender.index]
+        if not listeners:
+            return []
+        if self._crowd or (listeners.bit_count() >= CROWD_FROM and not self._medium.fading_db):
+            return self._gather(sender).decoders(sender.index, listeners, air_bytes)
+        contested = listeners & self.contested if self._undisturbed else listeners
+        links, random, found = self.channel_links.links[sender.index], self._random, []
+        for index in members(listeners ^ contested):
+            link = links[index]
+            if random() < (link.chance(air_bytes) if link.frailty else link.pdr):
+                found.append((index, link.rssi_dbm))
+        if contested:
+            for index in members(contested & ~self._undecodable):
+                if (rssi_dbm := self._contend(sender.index, index, air_bytes)) is not None:
+                    found.append((index, rssi_dbm))
+        return found
 
     def acknowledges(self, receiver: MacState, sender: MacState) -> bool:
         """Whether an acknowledgement gets back. It meets fading and outside interference, but no frame."""
-        if self.undisturbed:
+        if self._undisturbed:
             link = self.channel_links.links[receiver.index].get(sender.index)
             if link is None:
                 return False
-            return self._random() < (chance_alone(link[1], link[3], _ACK_AIR_BYTES) if link[3] else link[1])
+            return self._random() < (link.chance(_ACK_AIR_BYTES) if link.frailty else link.pdr)
+        outside_mw = self._outside_mw(sender.index)
         heard = self._medium.receive(
-            sender.index, receiver.bit, self._channel, self._time_us, self._outside_mw(sender), _ACK_AIR_BYTES
+            sender.index, receiver.bit, self.channel, self._time_us, outside_mw, _ACK_AIR_BYTES
         )
         return heard is not None
 
-    def _outside_mw(self, listener: MacState) -> float:
-        if not self._outsiders:
-            return 0.0
-        return sum(source.power_mw for source in self._outsiders if source.hearers & listener.bit)
+    def _contend(self, sender: NodeIndex, listener: NodeIndex, air_bytes: int) -> float | None:
+        medium, draw = self._medium, self._random()
+        if self._undisturbed and draw >= medium.best_chance_beside(self.channel_links, air_bytes):
+            return None
+        if self._crowd:
+            locked = self._crowd.lock_of(listener)
+        elif listener in self._locks:
+            locked = self._locks[listener]
+        else:
+            locked = self._locks[listener] = medium.lock_on(
+                listener, self._senders, self.channel, self._time_us
+            )
+        if not locked or locked[0] != sender:
+            return None
+        _, link, power_mw, others_mw = locked
+        if self._outsiders:
+            others_mw += self._outside_mw(listener)
+        return link.rssi_dbm if medium.arrives(link, power_mw, others_mw, air_bytes, draw) else None
+
+    def _gather(self, sender: MacState) -> Crowd:
+        """The slot's crowd, in which those that have locked on to a frame already keep it."""
+        if not self._senders:  # there was no `begin`, so the frame is alone
+            return self._medium.crowd([sender.index], self.channel, self._time_us)
+        if self._crowd is None:
+            self._crowd = self._medium.crowd(members(self._senders), self.channel, self._time_us)
+            for listener, locked in self._locks.items():
+                if locked:
+                    self._crowd.keep(listener, locked[0], *locked[2:])
+        return self._crowd
+
+    def _outside_mw(self, listener: NodeIndex) -> float:
+        return sum(source.power_mw for source in self._outsiders if source.hearers >> listener & 1)

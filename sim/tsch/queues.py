@@ -14,11 +14,11 @@ A queue remembers its `Lane` until `refresh`, so the schedule is asked once for 
 and not once for each frame.
 """
 
-from collections.abc import Callable
+from simpy import Environment
+from simpy.events import NORMAL
 
-from simpy import Environment, Event, Timeout
-
-from ..core.packet import BEACON, Frame, Kind, Packet, Reassembly
+from ..core.packet import BEACON, Frame, Kind, Packet, fragments
+from ..core.timer import Alarm
 from ..schedules.base import Schedule
 from ..schedules.cells import Lane
 from ..settings import TschSettings
@@ -36,14 +36,15 @@ class Queues:
         settings: TschSettings,
         schedule: Schedule,
         upper: Upper,
-        run_slot: Callable[[Event], None],
+        slot_alarm: Alarm,
     ) -> None:
+        """`slot_alarm` is rung in the middle of each slot that is booked, about when a frame ends."""
         self.calendar: dict[int, list[Queue]] = {}
         """The queues that booked each slot. One whose `due` differs has changed its mind."""
         self._env = env
         self._schedule = schedule
         self._upper = upper
-        self._callbacks = [run_slot]
+        self._slot_alarm = slot_alarm
         self._slot_us, self._half_slot_us = settings.slot_us, settings.slot_us // 2
         self._size = settings.queue_frames
         # Contiki-NG's queue is a ring of the next power of two, at least 4, in which one place stays empty.
@@ -54,14 +55,12 @@ class Queues:
 
     def put(self, node: MacState, neighbour: int, packet: Packet) -> bool:
         """Queue all the frames of `packet`, or report it lost."""
-        sixp = packet.kind is _SIXP
-        key = neighbour + (1 << 32) if sixp else neighbour
-        queue = node.queues.get(key)
-        if queue is None:
-            queue = node.queues[key] = Queue(node, neighbour, sixp, self._min_exponent)
+        queue = node.queues.get(neighbour)
+        if queue is None or packet.kind is _SIXP:
+            queue = self._queue_for(node, neighbour, packet.kind is _SIXP)
         frames, count = queue.frames, len(packet.lengths)
-        waiting = len(frames)
-        if node.buffered + count > self._size or waiting + count > self._longest:
+        buffered, waiting = node.buffered + count, len(frames) + count
+        if buffered > self._size or waiting > self._longest:
             self._upper.lost(node.index, packet, "queue_full")
             return False
         if queue.lane is None and not self._find_lane(queue):
@@ -70,48 +69,52 @@ class Queues:
         if count == 1:
             frames.append(Frame(packet, node.sequence))
         else:
-            reassembly = Reassembly(count)
-            frames.extend(Frame(packet, node.sequence + i, i, reassembly) for i in range(count))
+            frames.extend(fragments(packet, node.sequence))
         node.sequence += count
-        node.buffered += count
-        if not waiting:
-            self.book(queue, int(self._env.now) // self._slot_us + 1, 0)
-        elif 4 * (waiting + count) >= self._size and self._schedule.backlogged:
-            self._schedule.backlogged(node.index, neighbour, waiting + count)
+        node.buffered = buffered
+        if waiting == count:
+            self.book(queue, self._env.now, 0)
+        elif self._schedule.backlogged and 4 * waiting >= self._size:
+            self._schedule.backlogged(node.index, neighbour, waiting)
         return True
 
-    def book(self, queue: Queue, asn: int, skip: int) -> None:
-        """Book the queue's first cell from `asn` on, after `skip` cells of backoff."""
+    def put_beacon(self, node: MacState, beacon: Frame, now_us: float) -> None:
+        """Queue the node's one beacon frame again, unless it still waits. Most frames are beacons."""
+        queue = node.queues.get(BEACON) or self._queue_for(node, BEACON, False)
+        if queue.due == IDLE and node.buffered < self._size:
+            beacon.sequence = node.sequence
+            beacon.attempts = 0
+            queue.frames.append(beacon)
+            node.sequence += 1
+            node.buffered += 1
+            self.book(queue, now_us, 0)
+
+    def book(self, queue: Queue, now_us: float, skip: int) -> None:
+        """Book the queue's first cell after the present slot, and after `skip` cells of backoff."""
         lane = queue.lane or self._find_lane(queue)
         if lane is None:
             self.flush(queue, "no_cell")
             return
-        if lane.fallback and queue.frames[0].attempts % _FALLBACK_EVERY == _FALLBACK_EVERY - 1:
-            lane = lane.fallback
-        if self._join_hops and queue.neighbour == BEACON:
-            asn, queue.offset = self._find_join_cell(lane, asn)
-        elif len(lane.slots) == 1 and not lane.avoid and not (skip and lane.countdown):
+        asn = int(now_us) // self._slot_us + 1
+        if lane.is_plain and not (skip and lane.countdown) and not self._join_hops:
             asn += (lane.slots[0] - asn) % lane.length + skip * lane.length
             queue.offset = lane.offsets[0]
+            queue.booked = lane
         else:
-            asn, queue.offset = lane.find(asn, skip)
+            asn = self._find_cell(queue, lane, asn, skip)
         queue.due = asn
-        queue.booked = lane
-        others = self.calendar.get(asn)
-        if others is not None:
-            others.append(queue)
-            return
-        self.calendar[asn] = [queue]
-        # A slot is run at its middle, about when a frame ends.
-        delay_us = asn * self._slot_us + self._half_slot_us - self._env.now
-        Timeout(self._env, delay_us, asn).callbacks = self._callbacks
+        if asn in self.calendar:
+            self.calendar[asn].append(queue)
+        else:
+            self.calendar[asn] = [queue]
+            self._env.schedule(self._slot_alarm, NORMAL, asn * self._slot_us + self._half_slot_us - now_us)
 
     def refresh(self, node: MacState) -> None:
         """Pick cells anew after the node's schedule changed. An unchanged lane keeps its backoff."""
         for queue in list(node.queues.values()):
             old, queue.lane = queue.lane, None
             if queue.due >= 0 and self._find_lane(queue) != old:
-                self.book(queue, int(self._env.now) // self._slot_us + 1, 0)
+                self.book(queue, self._env.now, 0)
 
     def flush(self, queue: Queue, reason: str) -> None:
         frames = list(queue.frames)
@@ -150,6 +153,21 @@ class Queues:
     def waiting(self, node: MacState, neighbour: int) -> int:
         queue = node.queues.get(neighbour)
         return len(queue.frames) if queue else 0
+
+    def _queue_for(self, node: MacState, neighbour: int, sixp: bool) -> Queue:
+        key = neighbour + (1 << 32) if sixp else neighbour
+        if key not in node.queues:
+            node.queues[key] = Queue(node, neighbour, sixp, self._min_exponent)
+        return node.queues[key]
+
+    def _find_cell(self, queue: Queue, lane: Lane, asn: int, skip: int) -> int:
+        """The slot of the queue's next cell from `asn` on. The queue is told the cell's lane and channel."""
+        if lane.fallback and queue.frames[0].attempts % _FALLBACK_EVERY == _FALLBACK_EVERY - 1:
+            lane = lane.fallback
+        is_for_joiners = self._join_hops and queue.neighbour == BEACON
+        asn, queue.offset = self._find_join_cell(lane, asn) if is_for_joiners else lane.find(asn, skip)
+        queue.booked = lane
+        return asn
 
     def _find_join_cell(self, lane: Lane, asn: int) -> tuple[int, int]:
         """The lane's next cell on a channel that is scanned or, if it never hops there, just its next."""

@@ -7,15 +7,14 @@ slot becomes an event. `_run_slot` then plays that slot for the whole network, a
    has several, the lane's priority decides, and the others book their next cell.
 2. Listeners, for each channel offset in use. Slotframes keep them as a `NodeSet` for each slot, so this takes
    a few operations on integers however many nodes listen.
-3. Frames, channel by channel (`_resolve`). `Contention` says who decodes what. A unicast goes through
-   `_reach` (did it arrive?), `_accept` (hand it up; does the acknowledgement get back?) and `_conclude`
-   (back off, or turn to the next frame).
+3. Frames, channel by channel (`_play`). `Contention` says who decodes what. A unicast that arrives goes
+   through `_accept` (hand it up; does the acknowledgement get back?), and each one through `_conclude` (back
+   off, or turn to the next frame).
 
 The layers above are called in the middle of step 3, and may change cells and queues. That is why step 2 is
 finished for all channels first.
 
-Idle listening is charged as a rate (`radio_time.py`). This module reports only the departures from that rate:
-a listener that heard a frame, sent one, or was reserved.
+No radio time is added up here. Each frame is noted for `RadioMeter`, which prices the notes in bulk.
 """
 
 from collections.abc import Iterable
@@ -24,25 +23,24 @@ from random import Random
 
 from simpy import Environment, Event
 
-from ...control.record import RX, Cause
-from ...radio.timing import ACK_DELAY_US, ACK_WAIT_US, TX_OFFSET_US, startup_of
-from ...wire.sizes import ACK_BYTES, airtime_us
-from ..core.nodesets import NodeSet, members, node_set
-from ..core.packet import BEACON, Frame, Kind, Transmission
+from ...control.record import Cause
+from ...radio.timing import ACK_DELAY_US, TX_OFFSET_US, startup_of
+from ..core.nodesets import NodeSet, node_set
+from ..core.packet import BEACON, NOBODY, Frame, Kind, Transmission
+from ..core.timer import Alarm
 from ..core.tracing import TracePoints
 from ..environment.medium import Medium
 from ..schedules.base import Schedule
 from ..settings import TschSettings
 from .contention import Contention
 from .queues import Queues
-from .radio_time import RadioMeter
+from .radio_time import ANSWERED, UNANSWERABLE, UNANSWERED, RadioMeter
 from .reservations import Reservations
-from .state import IDLE, SENDING, MacState, Queue, Upper
+from .state import IDLE, SENDING, BeaconEvents, MacState, Queue, Upper
 
-_IDLE = int(Cause.IDLE)
-_IDLE_RX = 2 * _IDLE + RX
 # Chosen: a tag read asks about its own two slots, just after them.
 _REMEMBERED_SLOTS = 8
+_TRAFFIC = Kind.TRAFFIC
 
 
 @dataclass(slots=True)
@@ -72,15 +70,18 @@ class Tsch:
         medium: Medium,
         schedule: Schedule,
         upper: Upper,
+        beacons: BeaconEvents,
         backoff: Random,
         trace: TracePoints,
     ) -> None:
-        self.startup = startup = startup_of(medium.network.radio.hardware)
-        self.idle_us = startup.rx_us + settings.guard_us
+        self.startup = startup_of(medium.network.radio.hardware)
+        self.time = RadioMeter(len(medium.network), self.startup, settings.guard_us)
+        self.idle_us = self.time.idle_us
         """The radio time of an empty cell."""
-        self.time = RadioMeter(len(medium.network), self.idle_us)
-        self.nodes = [MacState(index, spent_us) for index, spent_us in enumerate(self.time.spent_us)]
-        self.queues = Queues(env, settings, schedule, upper, self._run_slot)
+        self.nodes = [MacState(index) for index in range(len(medium.network))]
+        slot_alarm = Alarm(env)
+        slot_alarm.callbacks = self._slot_callbacks = [self._run_slot]
+        self.queues = Queues(env, settings, schedule, upper, slot_alarm)
         self.counts = Counts()
         self.frames_by_cause = [0] * len(Cause)
         self.scanning: NodeSet = 0
@@ -91,18 +92,15 @@ class Tsch:
         self._min_exponent, self._max_exponent = settings.min_backoff_exponent, settings.max_backoff_exponent
         self._retries = settings.retries
         self._slotframes = schedule.slotframes
-        self._upper = upper
-        self._random = backoff.random
+        self._upper, self._beacons = upper, beacons
+        self._random_bits = backoff.getrandbits
         self._trace = trace
-        self._slot_us, self._half_slot_us = settings.slot_us, settings.slot_us // 2
+        self._slot_us = settings.slot_us
         self._channels, self._hops = schedule.hopping, len(schedule.hopping)
         self._contentions = [Contention(medium, channel) for channel in self._channels]
-        # On average a frame begins halfway through the wait for it, and so does an acknowledgement.
-        self._before_frame_us = startup.rx_us + settings.guard_us // 2
-        self._before_sending_us = startup.tx_us
-        self._ack_tx_us = startup.tx_us + airtime_us(ACK_BYTES)
-        self._ack_rx_us = startup.rx_us + ACK_WAIT_US // 2 + airtime_us(ACK_BYTES)
-        self._no_ack_us = startup.rx_us + ACK_WAIT_US
+        is_quiet = not (medium.fading_db or medium.outsiders)
+        self._lone_contentions = [Contention(medium, each) if is_quiet else None for each in self._channels]
+        """For a frame that is alone on its channel, where that leaves nothing to sort. They never `begin`."""
         self._half_guard_us = settings.guard_us // 2
         self.clocks_differ = settings.drift_ppm > 0
         self.seeking: NodeSet = 0
@@ -120,8 +118,8 @@ class Tsch:
             for slotframe in self._slotframes:
                 listening |= slotframe.listening[slot % slotframe.length]
             if idlers := self._reservations.add(radios, slot, channel) & listening:
-                self.time.heard += (idlers, _IDLE, 0)
-        if len(self.time.heard) > self.time.batch:
+                self.time.skipped.append(idlers)
+        if len(self.time.skipped) > self.time.batch:
             self.time.flush()
         self._reservations.prune(int(self._env.now) // self._slot_us)
 
@@ -133,23 +131,23 @@ class Tsch:
         offset = (self._channels.index(channel) - asn) % self._hops
         return [queue.node.index for queue in groups.get(offset, ())]
 
-    def _run_slot(self, event: Event) -> None:
-        asn: int = event.value  # type: ignore[assignment]
-        busy = held = self._held = self._reservations.held.get(asn, 0)
+    def _run_slot(self, alarm: Event) -> None:
+        alarm.callbacks = self._slot_callbacks  # it is on the calendar for the other booked slots too
+        self._now_us = int(self._env.now)
+        self._asn = asn = self._now_us // self._slot_us
+        self._held = busy = self._reservations.held.get(asn, 0)
         groups: dict[int, list[Queue]] = {}
         for queue in self.queues.calendar.pop(asn):
             node = queue.node
-            if queue.due != asn or (busy & node.bit and not self._takes_over(queue, groups, asn)):
-                continue
-            busy |= node.bit
-            queue.due, node.sending = SENDING, queue
-            if queue.offset in groups:
-                groups[queue.offset].append(queue)
-            else:
-                groups[queue.offset] = [queue]
-        self._recent[asn % _REMEMBERED_SLOTS] = (asn, groups)
-        self._asn, self._now_us = asn, asn * self._slot_us + self._half_slot_us
-        # Every channel's listeners are fixed first, since a reception can change a node's cells.
+            if queue.due == asn and (not busy & node.bit or self._takes_over(queue, groups)):
+                busy |= node.bit
+                queue.due = SENDING
+                node.sending = queue
+                if queue.offset in groups:
+                    groups[queue.offset].append(queue)
+                else:
+                    groups[queue.offset] = [queue]
+        self._recent[asn % _REMEMBERED_SLOTS] = asn, groups
         plans, listening = [], 0
         for offset in groups:
             listeners = listening = 0
@@ -162,16 +160,16 @@ class Tsch:
                         listening |= here
                     else:
                         listeners, listening = tuned, here
-            plans.append((offset, listeners & ~busy))
+            plans.append((offset, listeners ^ (listeners & busy)))
         time = self.time
-        if idlers := (busy ^ held) & listening:
-            time.heard += (idlers, _IDLE, 0)
+        if skipped := (busy ^ self._held) & listening:
+            time.skipped.append(skipped)
         for offset, listeners in plans:
-            self._resolve((asn + offset) % self._hops, groups[offset], listeners)
-        if len(time.heard) > time.batch:
+            self._play((asn + offset) % self._hops, groups[offset], listeners)
+        if len(time.frames) > time.batch:
             time.flush()
 
-    def _takes_over(self, queue: Queue, groups: dict[int, list[Queue]], asn: int) -> bool:
+    def _takes_over(self, queue: Queue, groups: dict[int, list[Queue]]) -> bool:
         """Decide a cell of a node that is reserved or already sends. The loser waits for its next cell."""
         loser = queue
         if self._held & queue.node.bit:
@@ -181,73 +179,64 @@ class Tsch:
             if (queue.booked.priority, queue.order) < (rival.booked.priority, rival.order):
                 loser = rival
                 groups[rival.offset].remove(rival)
-        self.queues.book(loser, asn + 1, 0)
+        self.queues.book(loser, self._now_us, 0)
         return loser is not queue
 
-    def _resolve(self, hop: int, group: list[Queue], listeners: NodeSet) -> None:
+    def _play(self, hop: int, group: list[Queue], listeners: NodeSet) -> None:
         """Play out the frames that share one channel in one slot."""
-        channel, contention, tones = self._channels[hop], self._contentions[hop], self._reservations.tones
-        contention.begin(group, tones.get((self._asn, channel), 0) if tones else 0, self._now_us)
-        heard, audible, unoccupied = self.time.heard, contention.channel_links.audible, listeners
+        contention = self._lone_contentions[hop]
+        if len(group) > 1 or self._reservations.tones or contention is None:
+            contention = self._contentions[hop]
+            tones = self._reservations.tones
+            contention.begin(
+                group, tones.get((self._asn, contention.channel), 0) if tones else 0, self._now_us
+            )
+        notes, audible, unoccupied = self.time.frames, contention.channel_links.audible, listeners
         for queue in group:
             node, frame = queue.node, queue.frames[0]
-            cause, rx_us = frame.cause, self._before_frame_us + frame.air_us
+            cause = frame.packet.cause
             frame.attempts += 1
             self.frames_by_cause[cause] += 1
-            node.spent_us[2 * cause] += self._before_sending_us + frame.air_us
             # A listener stays on to the end of the first frame that it hears, whoever that is for.
             hearers = audible[node.index] & unoccupied
-            unoccupied ^= hearers
             if queue.neighbour < 0:
-                if hearers:
-                    heard += (hearers, cause, rx_us)
-                if self._trace.frame:
-                    self._observe(channel, queue, False)
-                self._broadcast(contention, channel, queue, listeners)
-                continue
-            receiver = self.nodes[queue.neighbour]
-            rssi_dbm = self._reach(contention, node, receiver, listeners, frame.air_bytes)
-            if self._trace.frame:
-                self._observe(channel, queue, rssi_dbm is not None)
-            if rssi_dbm is not None:
-                bit, spent_us = receiver.bit, receiver.spent_us
-                spent_us[2 * cause] += self._ack_tx_us
-                spent_us[2 * cause + RX] += rx_us
-                # This slot comes off its idle time: as a wait in vain, or as overhearing a rival frame.
-                spent_us[_IDLE_RX] -= self.idle_us if (hearers | unoccupied) & bit else rx_us
-                others = ~bit
-                hearers &= others
-                unoccupied &= others
-            if hearers:
-                heard += (hearers, _IDLE, rx_us)
-            self._conclude(
-                queue, rssi_dbm is not None and self._accept(contention, node, receiver, frame, rssi_dbm)
-            )
+                notes += hearers, node.index, cause, frame.air_bytes, NOBODY, UNANSWERABLE
+                self._broadcast(contention, queue, listeners)
+            elif (rssi_dbm := self._reach(contention, queue, frame, listeners)) is None:
+                notes += hearers, node.index, cause, frame.air_bytes, NOBODY, UNANSWERED
+                self._conclude(queue, frame, False)
+            else:
+                receiver = self.nodes[queue.neighbour]
+                if receiver.bit & unoccupied or self.time.withdraw_hearer(receiver.bit):
+                    hearers |= receiver.bit
+                    unoccupied |= receiver.bit
+                acknowledged = self._accept(contention, node, receiver, frame, rssi_dbm)
+                wait = ANSWERED if acknowledged else UNANSWERED
+                notes += hearers, node.index, cause, frame.air_bytes, receiver.index, wait
+                self._conclude(queue, frame, acknowledged)
+            unoccupied ^= hearers
 
-    def _in_step(self, a: MacState, b: MacState) -> bool:
-        return abs(a.clock_error_us(self._now_us) - b.clock_error_us(self._now_us)) <= self._half_guard_us
-
-    def _reach(
-        self, contention: Contention, node: MacState, receiver: MacState, listeners: NodeSet, air_bytes: int
-    ) -> float | None:
+    def _reach(self, contention: Contention, queue: Queue, frame: Frame, listeners: NodeSet) -> float | None:
         """The RSSI of a unicast at its receiver, or None with the cause counted."""
+        receiver, rssi_dbm = self.nodes[queue.neighbour], None
         bit = receiver.bit
-        if not listeners & bit or (self.clocks_differ and not self._in_step(node, receiver)):
+        if not listeners & bit or (self.clocks_differ and not self._in_step(queue.node, receiver)):
             self.counts.not_listening += 1
             if self._held & bit:
                 self.counts.yielded += 1
             elif listeners & bit:
                 self.counts.out_of_step += 1
-        elif (
-            not contention.undecodable & bit
-            and (rssi_dbm := contention.decode(node, receiver, air_bytes)) is not None
-        ):
-            return rssi_dbm
-        elif contention.contested & bit:
-            self.counts.collided += 1
-        else:
-            self.counts.link_lost += 1
-        return None
+        elif (rssi_dbm := contention.decode(queue.node, receiver, frame.air_bytes)) is None:
+            if contention.contested & bit:
+                self.counts.collided += 1
+            else:
+                self.counts.link_lost += 1
+        if self._trace.frame:
+            self._observe(contention.channel, queue, rssi_dbm is not None)
+        return rssi_dbm
+
+    def _in_step(self, a: MacState, b: MacState) -> bool:
+        return abs(a.offset_us - b.offset_us + (a.drift - b.drift) * self._now_us) <= self._half_guard_us
 
     def _accept(
         self, contention: Contention, node: MacState, receiver: MacState, frame: Frame, rssi_dbm: float
@@ -262,38 +251,33 @@ class Tsch:
             self.counts.duplicates += 1
         else:
             frame.received = True
-            if frame.reassembly:
-                frame.reassembly.missing -= 1
-            if not frame.reassembly or not frame.reassembly.missing:
+            if not frame.reassembly or frame.reassembly.completed_by_one():
                 self._upper.received(receiver.index, node.index, frame.packet, rssi_dbm)
-        if contention.acknowledges(receiver, node):
-            return True
-        self.counts.ack_lost += 1
-        return False
+        if not contention.acknowledges(receiver, node):
+            self.counts.ack_lost += 1
+            return False
+        self.counts.acknowledged += 1
+        if node.time_source == receiver.index:
+            node.silent_since_us = now_us
+            if self.clocks_differ:
+                node.resync(receiver, now_us)
+        return True
 
-    def _conclude(self, queue: Queue, acknowledged: bool) -> None:
+    def _conclude(self, queue: Queue, frame: Frame, acknowledged: bool) -> None:
         """End a unicast attempt: back off and book another, or turn to the next frame."""
-        node, frame, lane, skip = queue.node, queue.frames[0], queue.booked, 0
+        lane, skip = queue.booked, 0
         if acknowledged:
-            self.counts.acknowledged += 1
-            node.spent_us[2 * frame.cause + RX] += self._ack_rx_us
             queue.exponent = self._min_exponent
-            if node.time_source == queue.neighbour:
-                node.silent_since_us = self._now_us
-                if self.clocks_differ:
-                    node.resync(self.nodes[queue.neighbour], self._now_us)
-        else:
-            node.spent_us[2 * frame.cause + RX] += self._no_ack_us
-            if lane.shared:
-                if queue.exponent < self._max_exponent:
-                    queue.exponent += 1
-                skip = int(self._random() * (1 << queue.exponent))
+        elif lane.shared:
+            if queue.exponent < self._max_exponent:
+                queue.exponent += 1
+            skip = self._random_bits(queue.exponent)
         finished = acknowledged or frame.attempts > self._retries
         if finished:
             queue.frames.popleft()
-            node.buffered -= 1
+            queue.node.buffered -= 1
         if queue.frames:
-            self.queues.book(queue, self._asn + 1, skip)
+            self.queues.book(queue, self._now_us, skip)
         else:
             queue.due = IDLE
             queue.exponent = self._min_exponent
@@ -301,55 +285,53 @@ class Tsch:
             lane.report(self._asn % lane.length, acknowledged)
         if finished:
             if not acknowledged:
-                self.queues.give_up(node, frame, "retries")
-            self._upper.sent(node.index, queue.neighbour, frame, acknowledged)
+                self.queues.give_up(queue.node, frame, "retries")
+            self._upper.sent(queue.node.index, queue.neighbour, frame, acknowledged, self._now_us)
 
-    def _broadcast(self, contention: Contention, channel: int, queue: Queue, listeners: NodeSet) -> None:
+    def _broadcast(self, contention: Contention, queue: Queue, listeners: NodeSet) -> None:
+        if self._trace.frame:
+            self._observe(contention.channel, queue, False)
         node, frame = queue.node, queue.frames.popleft()
         node.buffered -= 1
         if queue.frames:
-            self.queues.book(queue, self._asn + 1, 0)
+            self.queues.book(queue, self._now_us, 0)
         else:
             queue.due = IDLE
-        reached = contention.channel_links.reach[node.index]
-        if contention.undecodable:
-            reached &= ~contention.undecodable
         if queue.neighbour != BEACON:
-            self._spread(contention, node, frame, reached & listeners)
-            if frame.packet.kind is Kind.TRAFFIC and frame.index == len(frame.packet.lengths) - 1:
-                self._upper.spread(node.index, frame.packet)
-        elif reached := reached & (self.scanning | ((self.followers[node.index] | self.seeking) & listeners)):
-            for index in members(reached):
-                listener = self.nodes[index]
-                if self.scanning & listener.bit:
-                    tuned = self._upper.scan_channel(index) == channel
-                else:
-                    tuned = not self.clocks_differ or self._in_step(node, listener)
-                if tuned and contention.decode(node, listener, frame.air_bytes) is not None:
-                    self._upper.beacon_received(listener, node)
+            self._spread(contention, node, frame, listeners)
+        elif audience := self.scanning | (self.followers[node.index] | self.seeking) & listeners:
+            self._beacon(contention, node, frame, audience)
+
+    def _beacon(self, contention: Contention, node: MacState, frame: Frame, audience: NodeSet) -> None:
+        for index, _ in contention.decoders(node, audience, frame.air_bytes):
+            listener = self.nodes[index]
+            if self.scanning & listener.bit:
+                tuned = self._beacons.scan_channel(index) == contention.channel
+            else:
+                tuned = not self.clocks_differ or self._in_step(node, listener)
+            if tuned:
+                self._beacons.beacon_received(listener, node, self._now_us)
 
     def _spread(self, contention: Contention, node: MacState, frame: Frame, listeners: NodeSet) -> None:
         """Deliver a broadcast to those of `listeners` that decode it, and all its earlier fragments."""
-        reassembly, holders = frame.reassembly, 0
+        packet, reassembly, is_whole = frame.packet, frame.reassembly, True
         if reassembly:
-            reassembly.missing -= 1
+            is_whole = reassembly.completed_by_one()
             listeners &= reassembly.holders
-        for index in members(listeners):
+            reassembly.holders = 0
+        for index, rssi_dbm in contention.decoders(node, listeners, frame.air_bytes):
             listener = self.nodes[index]
             if self.clocks_differ and not self._in_step(node, listener):
-                continue
-            rssi_dbm = contention.decode(node, listener, frame.air_bytes)
-            if rssi_dbm is None:
                 continue
             if listener.time_source == node.index:
                 listener.silent_since_us = self._now_us
                 listener.resync(node, self._now_us)
-            if reassembly and reassembly.missing:
-                holders |= listener.bit
-            else:
-                self._upper.received(index, node.index, frame.packet, rssi_dbm)
-        if reassembly:
-            reassembly.holders = holders
+            if is_whole:
+                self._upper.received(index, node.index, packet, rssi_dbm)
+            elif reassembly:
+                reassembly.holders |= listener.bit
+        if is_whole and packet.kind is _TRAFFIC:
+            self._upper.spread(node.index, packet)
 
     def _observe(self, channel: int, queue: Queue, answered: bool) -> None:
         assert self._trace.frame

@@ -20,18 +20,15 @@ class MacState:
         "index",
         "offset_us",
         "queues",
-        "resynced_us",
         "sending",
         "sequence",
         "silent_since_us",
-        "spent_us",
         "time_source",
     )
 
-    def __init__(self, index: NodeIndex, spent_us: list[int]) -> None:
+    def __init__(self, index: NodeIndex) -> None:
         self.index = index
         self.bit: NodeSet = 1 << index
-        self.spent_us = spent_us
         self.queues: dict[int, Queue] = {}
         self.buffered = 0
         """Frames in all its queues together."""
@@ -44,15 +41,13 @@ class MacState:
         self.silent_since_us = 0
         self.drift = 0.0
         self.offset_us = 0.0
-        """The clock's error at `resynced_us`."""
-        self.resynced_us = 0
+        """The clock's error is this plus `drift` times the time."""
 
     def clock_error_us(self, now_us: int) -> float:
-        return self.offset_us + self.drift * (now_us - self.resynced_us)
+        return self.offset_us + self.drift * now_us
 
     def resync(self, source: "MacState", now_us: int) -> None:
-        self.offset_us = source.clock_error_us(now_us)
-        self.resynced_us = now_us
+        self.offset_us = source.offset_us + (source.drift - self.drift) * now_us
 
 
 class Queue:
@@ -94,7 +89,7 @@ class Upper(Protocol):
     def received(self, node: int, sender: int, packet: Packet, rssi_dbm: float) -> None:
         """A whole packet arrived, for the first time."""
 
-    def sent(self, node: int, neighbour: int, frame: Frame, acknowledged: bool) -> None:
+    def sent(self, node: int, neighbour: int, frame: Frame, acknowledged: bool, now_us: int) -> None:
         """A unicast frame had its last attempt."""
 
     def spread(self, node: int, packet: Packet) -> None:
@@ -103,9 +98,13 @@ class Upper(Protocol):
     def lost(self, node: int, packet: Packet, reason: str) -> None:
         """A packet will not reach its next hop. Called at most once for each packet."""
 
+
+class BeaconEvents(Protocol):
+    """What the MAC asks and tells about beacons."""
+
     def scan_channel(self, node: NodeIndex) -> int:
         """The channel on which a scanning node listens now."""
         ...
 
-    def beacon_received(self, node: MacState, sender: MacState) -> None:
+    def beacon_received(self, node: MacState, sender: MacState, now_us: int) -> None:
         """A beacon reached a node that scans, or one that follows its sender."""

@@ -19,7 +19,7 @@ from simpy import Environment
 
 from ...wire.sizes import BEACON_BYTES, UNICAST_BYTES
 from ..core.addresses import NodeIndex
-from ..core.packet import BEACON, BROADCAST, NOBODY, Kind, Packet
+from ..core.packet import BROADCAST, NOBODY, Frame, Kind, Packet
 from ..core.timer import SECOND_US, Timer, microseconds
 from ..settings import TschSettings
 from .queues import Queues
@@ -35,7 +35,7 @@ _KEEPALIVE_TRIES = 4
 class SyncEvents(Protocol):
     """What synchronisation asks of the layers above it, and tells them."""
 
-    def dio_interval_us(self, node: NodeIndex) -> int | None:
+    def dio_interval_us(self, node: NodeIndex, now_us: float) -> int | None:
         """The node's Trickle interval, which is 0 while stopped. None if it has no route to offer others."""
         ...
 
@@ -64,7 +64,7 @@ class Sync:
         self._queues = queues
         self._events = events
         self._random = random
-        self._beacon = Packet(Kind.BEACON, node.index, BROADCAST, None, (BEACON_BYTES,))
+        self._beacon = Frame(Packet(Kind.BEACON, node.index, BROADCAST, None, (BEACON_BYTES,)), 0)
         self._beacon_timer = Timer(env, self._send_beacon)
         self._silence_timer = Timer(env, self._check_silence)
         self._beacon_period_us = microseconds(settings.beacon_period_s)
@@ -109,12 +109,11 @@ class Sync:
             self._silence_timer.start(self._keepalive_us)
 
     def _send_beacon(self) -> None:
-        node, queues = self._node, self._queues
+        node, now_us = self._node, self._env.now
         period_us = self._steered_beacon_us or self._beacon_period_us
-        interval_us = 0 if self._steered_beacon_us else self._events.dio_interval_us(node.index)
+        interval_us = 0 if self._steered_beacon_us else self._events.dio_interval_us(node.index, now_us)
         if interval_us is not None:
-            if not queues.waiting(node, BEACON):
-                queues.put(node, BEACON, self._beacon)
+            self._queues.put_beacon(node, self._beacon, now_us)
             if 0 < interval_us < period_us:  # as in Contiki-NG, beacons keep pace with frequent DIOs
                 period_us = interval_us
         self._beacon_timer.start(period_us * (0.75 + 0.25 * self._random.random()))

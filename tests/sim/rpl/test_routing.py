@@ -19,9 +19,9 @@ def event(at_s, action, node=None, **more):
 
 def test_etx_is_a_moving_average_that_is_quick_until_fresh():
     neighbour = Neighbour(1, 1.0)
-    neighbour.record(3, True, 1)
+    neighbour.record(3, 3, 1)
     assert (neighbour.etx, neighbour.fresh_until_us) == (1.5, 0)
-    neighbour.record(8, False, 2)
+    neighbour.record(8, LITE.dropped_etx(8), 2)
     assert (neighbour.etx, neighbour.fresh_until_us) == (
         pytest.approx(1.5 + 0.1 * (8 + 12 - 1.5)),
         600_000_002,

@@ -131,7 +131,7 @@ def test_a_fragmented_broadcast_needs_every_fragment(wired, meshed):
 
 def test_a_full_queue_refuses_the_packet(wired, meshed):
     mesh = meshed(wired((0, 1)), 400, until_s=300, tsch={"queue_frames": 3}, rpl=QUIET)
-    assert mesh.stack.waiting(1, 0) == 0
+    assert mesh.stack.forwarder.waiting(1, 0) == 0
     assert [mesh.send_up(1, b"x", Cause.CONTROL) for _ in range(4)] == [True, True, True, False]
     assert mesh.datagrams.lost == {"queue_full": 1}
 

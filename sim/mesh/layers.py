@@ -1,0 +1,62 @@
+"""The layers of every node, once they are built, and the base of the parts that join them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...control.record import Cause
+from ..core.addresses import NodeIndex
+from ..core.packet import NOBODY
+from ..rpl.router import Router
+from ..rpl.routes import Routes
+from ..schedules import Schedule
+from ..schedules.cells import listening_share
+from ..settings import TschSettings
+from ..tsch.slots import Tsch
+from ..tsch.state import MacState
+from ..tsch.sync import Sync
+from .states import Application, NodeStates
+
+
+@dataclass(frozen=True, slots=True)
+class Layers:
+    states: NodeStates
+    settings: TschSettings
+    schedule: Schedule
+    tsch: Tsch
+    syncs: Sequence[Sync]
+    routers: Sequence[Router]
+    routes: Routes
+
+    def refresh(self, node: NodeIndex) -> None:
+        """Take up whatever the schedule has changed for `node`, and for others."""
+        changed, share = self.schedule.changed, self.tsch.idle_us / self.settings.slot_us
+        while changed:
+            if self.states.running[other := changed.pop()]:
+                rate = share * listening_share(self.schedule.slotframes, other)
+                self.tsch.time.set_rate(other, Cause.IDLE, rate, int(self.states.env.now))
+        self.tsch.queues.refresh(self.tsch.nodes[node])
+
+    def follow(self, node: MacState, source: int) -> None:
+        """Make `source`, which may be `NOBODY`, the node's time source."""
+        old, node.time_source = node.time_source, source
+        if old != NOBODY:
+            self.tsch.followers[old] &= ~node.bit
+        if source != NOBODY:
+            if self.settings.beacons_resync is not False:
+                self.tsch.followers[source] |= node.bit
+            if source != old:
+                self.schedule.time_source_changed(node.index, None if old == NOBODY else old, source)
+
+
+class Junction:
+    """The other end of a layer's protocol. The layers are built with it, and it gets them in `start`."""
+
+    _layers: Layers
+
+    def __init__(self, states: NodeStates, application: Application) -> None:
+        self._states, self._application = states, application
+        self._env, self._trace = states.env, states.trace
+
+    def start(self, layers: Layers) -> None:
+        """The layers are built, and no node has booted yet."""
+        self._layers = layers
