@@ -46,7 +46,7 @@ class ChannelLinks:
         self.sources: list[NodeSet] = [0] * nodes
         self.weakest_mw, self.strongest_mw = math.inf, 0.0
         self.best_chances: dict[tuple[int, int], float] = {}
-        """What `Medium.best_chance_beside` has worked out from those two, by its other arguments."""
+        """What `Medium.best_chance` has worked out from those two, by its other arguments."""
         self._tables: list[NDArray[np.float64] | None] = [None] * nodes
         columns = (links.src, links.dst, links.rssi_dbm, links.pdr)
         for row in zip(*(column.tolist() for column in columns), strict=True):

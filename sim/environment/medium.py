@@ -31,8 +31,6 @@ MULTIPATH_DB = 2.5
 9 dB at the median. The range of 16 normal draws is 3.5 standard deviations."""
 _STANDARD_NORMAL = NormalDist()
 _QUANTILES = 512  # chosen: strays are drawn from a table, for speed
-_HOPELESS = 1e-4  # chosen: a chance below this is not drawn for
-_SHORTEST_AIR_BYTES = 25  # an acknowledgement
 _NO_LINK = -math.inf, 0.0  # as RSSI and delivery ratio
 
 
@@ -141,22 +139,14 @@ class Medium:
         """The power of one frame among several. A mean RSSI hides what multipath does on each channel."""
         return power_mw * self._strays[int(self.link_draw() * _QUANTILES)] if self._strays else power_mw
 
-    def three_always_collide(self, channel_links: ChannelLinks) -> bool:
-        """Whether a channel's strongest link is lost beside two of its weakest, as on a unit disk."""
-        return self.best_chance_beside(channel_links, _SHORTEST_AIR_BYTES, rivals=2) < _HOPELESS
-
-    def best_chance_beside(self, channel_links: ChannelLinks, air_bytes: int, rivals: int = 1) -> float:
-        """A bound on the chance of any frame beside so many others. It is 1 unless all links are alike."""
+    def best_chance(self, channel_links: ChannelLinks, signals: int, air_bytes: int) -> float:
+        """A bound on the chance of a frame that is one of so many signals. It is 1 unless links are alike."""
         known = channel_links.best_chances
-        if (chance := known.get((air_bytes, rivals))) is None:
-            strongest_mw, weakest_mw = channel_links.strongest_mw, channel_links.weakest_mw
-            are_alike = not (self.fading_db or self._strays) and weakest_mw <= strongest_mw <= 2 * weakest_mw
-            chance = (
-                self.receiver.chance_beside(strongest_mw, rivals * weakest_mw, air_bytes)
-                if are_alike
-                else 1.0
-            )
-            known[air_bytes, rivals] = chance
+        if (chance := known.get((signals, air_bytes))) is None:
+            strongest_mw, weakest_mw, chance = channel_links.strongest_mw, channel_links.weakest_mw, 1.0
+            if signals > 1 and strongest_mw <= 2 * weakest_mw and not (self.fading_db or self._strays):
+                chance = self.receiver.chance_beside(strongest_mw, (signals - 1) * weakest_mw, air_bytes)
+            known[signals, air_bytes] = chance
         return chance
 
     def lock_on(

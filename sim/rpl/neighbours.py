@@ -19,6 +19,7 @@ def etx_from_rssi(rssi_dbm: float) -> float:
 
 class Neighbour:
     __slots__ = (
+        "_halved_us",
         "better_since_us",
         "cost",
         "dtsn",
@@ -36,6 +37,8 @@ class Neighbour:
         self.index = index
         self.etx = etx
         self.frames = 0
+        self._halved_us = _HALF_LIFE_US
+        """When `frames` is next halved."""
         self.sent_us = 0
         self.fresh_until_us = 0
         self.rank = INFINITE_RANK
@@ -48,14 +51,17 @@ class Neighbour:
 
     def record(self, attempts: int, sample: int, now_us: int) -> None:
         """Average a finished unicast into the ETX as `sample`, with more weight while the link is stale."""
-        epoch = now_us // _HALF_LIFE_US
-        frames = (self.frames >> (epoch - self.sent_us // _HALF_LIFE_US)) + attempts
+        if now_us >= self._halved_us:
+            halvings = (now_us - self._halved_us) // _HALF_LIFE_US + 1
+            self.frames >>= halvings
+            self._halved_us += halvings * _HALF_LIFE_US
+        frames = self.frames + attempts
         self.frames = frames = frames if frames < _MOST_FRAMES else _MOST_FRAMES
         self.sent_us = now_us
         if frames >= 2 * _FRESH_FRAMES:
             self.fresh_until_us = now_us + _FRESH_US
         elif frames >= _FRESH_FRAMES:
-            self.fresh_until_us = min(now_us + _FRESH_US, (epoch + 1) * _HALF_LIFE_US)
+            self.fresh_until_us = min(now_us + _FRESH_US, self._halved_us)
         weight = 0.1 if frames >= _FRESH_FRAMES else 0.25
         self.etx += weight * (sample - self.etx)
 

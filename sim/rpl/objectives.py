@@ -95,12 +95,17 @@ class Objective:
 
 
 class Mrhof(Objective):
-    """RFC 6719 on ETX. A `power` of 2 is Contiki-NG's variant, which prefers two good links to a poor one."""
-
-    power = 1
+    """RFC 6719 on ETX."""
 
     def link_cost(self, node: RoutingNode, neighbour: Candidate) -> float:
-        return int(128 * neighbour.etx**self.power)
+        return int(128.0 * neighbour.etx)
+
+
+class SquaredMrhof(Mrhof):
+    """Contiki-NG's variant, which prefers two good links to a poor one."""
+
+    def link_cost(self, node: RoutingNode, neighbour: Candidate) -> float:
+        return int(128 * neighbour.etx**2)
 
 
 class Of0(Objective):

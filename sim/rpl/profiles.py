@@ -16,7 +16,7 @@ from pydantic import Field, NonNegativeInt
 from ...common.plugins import Choice, configured, is_plugin
 from ..core.timer import SECOND_US
 from ..settings import RplSettings
-from .objectives import Mrhof, Objective, Of0, OwnObjective
+from .objectives import Mrhof, Objective, Of0, OwnObjective, SquaredMrhof
 
 _NO_ACK_PENALTY = 12  # Contiki-NG's ETX_NOACK_PENALTY
 
@@ -30,7 +30,9 @@ def _tuned(
     """A copy with other constants. These are the options of the built-in objectives."""
     tuned = copy(objective)
     given = {"hysteresis": hysteresis, "max_etx": max_etx, "lasting_wins": lasting_wins}
-    vars(tuned).update({name: value for name, value in given.items() if value is not None})
+    for name, value in given.items():
+        if value is not None:
+            setattr(tuned, name, value)
     return tuned
 
 
@@ -39,10 +41,6 @@ def _with_standard_hop(objective: Objective) -> Objective:
     standard = copy(objective)
     standard.min_hop_rank = 256
     return standard
-
-
-class SquaredMrhof(Mrhof):
-    power = 2
 
 
 @dataclass(frozen=True, slots=True)

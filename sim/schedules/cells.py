@@ -77,17 +77,18 @@ class Slotframe:
         self.priority = priority
         self.listening: list[NodeSet] = [0] * length
         """For each slot, the set of nodes that listen."""
-        self.listening_on: list[list[NodeSet]] = [[0] * length for _ in range(channels)]
-        """The same for each channel offset. Offsets that land on one channel are one here."""
+        self.listening_on: list[tuple[NodeSet, ...]] = [(0,) * channels] * length
+        """For each slot, the same by channel offset. Offsets that land on one channel are one here."""
         self.cells: dict[int, dict[int, list[int]]] = {}
         """For each node and slot, its channel offsets. The first one counts."""
+        self.channels = channels
         self._changed = changed
 
     def listen(self, node: int, slot: int, channel_offset: int) -> None:
         """Give `node` a receive cell. Both offsets wrap around."""
         slot %= self.length
         offsets = self.cells.setdefault(node, {}).setdefault(slot, [])
-        offsets.append(channel_offset % len(self.listening_on))
+        offsets.append(channel_offset % self.channels)
         if len(offsets) == 1:
             self._toggle(node, slot, offsets[0])
 
@@ -96,7 +97,7 @@ class Slotframe:
         slot %= self.length
         offsets = self.cells[node][slot]
         first = offsets[0]
-        offsets.remove(channel_offset % len(self.listening_on))
+        offsets.remove(channel_offset % self.channels)
         if not offsets:
             del self.cells[node][slot]
         self._toggle(node, slot, first)
@@ -123,7 +124,7 @@ class Slotframe:
         given, in the cells of `countdown`, each a period and a slot offset. A frame makes every third attempt
         in `fallback`. `report` is told the slot offset and the outcome of each unicast.
         """
-        by_slot = {slot % self.length: offset % len(self.listening_on) for slot, offset in cells}
+        by_slot = {slot % self.length: offset % self.channels for slot, offset in cells}
         if not by_slot:
             raise InputError("a schedule made a lane without cells; return None where there is no cell")
         if any(math.gcd(period, self.length) > 1 or len(offsets) >= period for period, offsets in avoid):
@@ -147,7 +148,9 @@ class Slotframe:
 
     def _toggle(self, node: int, slot: int, offset: int) -> None:
         self.listening[slot] ^= 1 << node
-        self.listening_on[offset][slot] ^= 1 << node
+        by_offset = list(self.listening_on[slot])  # a slot that is being run keeps the old tuple
+        by_offset[offset] ^= 1 << node
+        self.listening_on[slot] = tuple(by_offset)
         self._changed(node)
 
 

@@ -119,7 +119,7 @@ class Negotiator:
         assert side.parent is not None
         free = list(self._free(node, side.parent)) if wanted else []
         slots = random.sample(free, min(len(free), self._candidates))
-        candidates = tuple((slot, random.randrange(len(self._slotframe.listening_on))) for slot in slots)
+        candidates = tuple((slot, random.randrange(self._slotframe.channels)) for slot in slots)
         if wanted and not candidates:
             self._ended(node, True)
             return

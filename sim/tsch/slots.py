@@ -98,9 +98,6 @@ class Tsch:
         self._slot_us = settings.slot_us
         self._channels, self._hops = schedule.hopping, len(schedule.hopping)
         self._contentions = [Contention(medium, channel) for channel in self._channels]
-        is_quiet = not (medium.fading_db or medium.outsiders)
-        self._lone_contentions = [Contention(medium, each) if is_quiet else None for each in self._channels]
-        """For a frame that is alone on its channel, where that leaves nothing to sort. They never `begin`."""
         self._half_guard_us = settings.guard_us // 2
         self.clocks_differ = settings.drift_ppm > 0
         self.seeking: NodeSet = 0
@@ -148,24 +145,23 @@ class Tsch:
                 else:
                     groups[queue.offset] = [queue]
         self._recent[asn % _REMEMBERED_SLOTS] = asn, groups
-        plans, listening = [], 0
-        for offset in groups:
-            listeners = listening = 0
-            for slotframe in self._slotframes:
-                slot = asn % slotframe.length
-                if here := slotframe.listening[slot]:
-                    tuned = slotframe.listening_on[offset][slot]
-                    if listening:  # an earlier slotframe keeps the nodes that it has
-                        listeners |= tuned & ~listening
-                        listening |= here
-                    else:
-                        listeners, listening = tuned, here
-            plans.append((offset, listeners ^ (listeners & busy)))
-        time = self.time
-        if skipped := (busy ^ self._held) & listening:
-            time.skipped.append(skipped)
-        for offset, listeners in plans:
-            self._play((asn + offset) % self._hops, groups[offset], listeners)
+        # Every channel's listeners are fixed first, since a reception can change a node's cells.
+        listening, tuned = 0, []
+        for slotframe in self._slotframes:  # an earlier one keeps the nodes that it has
+            slot = asn % slotframe.length
+            if here := slotframe.listening[slot]:
+                tuned.append((slotframe.listening_on[slot], here ^ (here & (listening | busy))))
+                listening |= here
+        senders, time = busy ^ self._held, self.time
+        if senders & listening:
+            time.skipped.append(senders & listening)
+        for offset, group in groups.items():
+            listeners = 0
+            for by_offset, free in tuned:
+                listeners |= by_offset[offset] & free
+            if len(groups) > 1:
+                senders = sum([queue.node.bit for queue in group])
+            self._play(self._contentions[(asn + offset) % self._hops], group, senders, listeners)
         if len(time.frames) > time.batch:
             time.flush()
 
@@ -182,15 +178,11 @@ class Tsch:
         self.queues.book(loser, self._now_us, 0)
         return loser is not queue
 
-    def _play(self, hop: int, group: list[Queue], listeners: NodeSet) -> None:
+    def _play(self, contention: Contention, group: list[Queue], senders: NodeSet, listeners: NodeSet) -> None:
         """Play out the frames that share one channel in one slot."""
-        contention = self._lone_contentions[hop]
-        if len(group) > 1 or self._reservations.tones or contention is None:
-            contention = self._contentions[hop]
-            tones = self._reservations.tones
-            contention.begin(
-                group, tones.get((self._asn, contention.channel), 0) if tones else 0, self._now_us
-            )
+        if tones := self._reservations.tones:
+            senders |= tones.get((self._asn, contention.channel), 0)
+        contention.begin(senders, self._now_us)
         notes, audible, unoccupied = self.time.frames, contention.channel_links.audible, listeners
         for queue in group:
             node, frame = queue.node, queue.frames[0]
@@ -226,8 +218,8 @@ class Tsch:
                 self.counts.yielded += 1
             elif listeners & bit:
                 self.counts.out_of_step += 1
-        elif (rssi_dbm := contention.decode(queue.node, receiver, frame.air_bytes)) is None:
-            if contention.contested & bit:
+        elif (rssi_dbm := contention.decode(queue.node, receiver.index, frame.air_bytes)) is None:
+            if contention.is_contested(receiver.index):
                 self.counts.collided += 1
             else:
                 self.counts.link_lost += 1
@@ -297,9 +289,10 @@ class Tsch:
             self.queues.book(queue, self._now_us, 0)
         else:
             queue.due = IDLE
+        reach = contention.channel_links.reach[node.index]
         if queue.neighbour != BEACON:
-            self._spread(contention, node, frame, listeners)
-        elif audience := self.scanning | (self.followers[node.index] | self.seeking) & listeners:
+            self._spread(contention, node, frame, reach & listeners)
+        elif audience := reach & (self.scanning | (self.followers[node.index] | self.seeking) & listeners):
             self._beacon(contention, node, frame, audience)
 
     def _beacon(self, contention: Contention, node: MacState, frame: Frame, audience: NodeSet) -> None:

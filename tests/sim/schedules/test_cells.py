@@ -43,7 +43,7 @@ def test_a_cell_given_twice_lasts_until_both_are_removed():
     frame.listen(3, 2, 1)
     frame.listen(3, 7, 6)
     frame.unlisten(3, 2, 1)
-    assert [row[2] for row in frame.listening_on] == [0, 0, 8, 0]
+    assert list(frame.listening_on[2]) == [0, 0, 8, 0]
     frame.unlisten(3, 2, 2)
     assert frame.listening == [0] * 5
 
