@@ -50,6 +50,43 @@ class Router:
     _weighs_each_dio = False
     """Whether a DIO with an unchanged rank can change the choice of a parent."""
 
+    __slots__ = (
+        "_advertised_rank",
+        "_challenged",
+        "_context",
+        "_dios",
+        "_dios_per_refresh",
+        "_dis_timer",
+        "_env",
+        "_events",
+        "_hop_rank",
+        "_leave_timer",
+        "_lowest_rank",
+        "_max_increase",
+        "_objective",
+        "_packets",
+        "_probe_timer",
+        "_probing",
+        "_profile",
+        "_random",
+        "_rival_cost",
+        "_rival_rank",
+        "_settings",
+        "_urgent",
+        "advertising",
+        "child_entries",
+        "dtsn",
+        "etx_detachments",
+        "id",
+        "index",
+        "is_root",
+        "neighbours",
+        "parent",
+        "rank",
+        "trickle",
+        "version",
+    )
+
     def __init__(self, context: RplContext, index: NodeIndex, is_root: bool) -> None:
         self.index = index
         self.id = context.ids[index]

@@ -5,7 +5,7 @@ slot becomes an event. `_run_slot` then plays that slot for the whole network, a
 
 1. Senders. A booking counts unless its queue has booked again since, or its radio is reserved. Where a node
    has several, the lane's priority decides, and the others book their next cell.
-2. Listeners, for each channel offset in use. Slotframes keep them as a `NodeSet` for each slot, so this takes
+2. Listeners, for each channel offset. Slotframes keep them as a `NodeSet` for each slot, so this takes
    a few operations on integers however many nodes listen.
 3. Frames, channel by channel (`_play`). `Contention` says who decodes what. A unicast that arrives goes
    through `_accept` (hand it up; does the acknowledgement get back?), and each one through `_conclude` (back
@@ -17,7 +17,7 @@ finished for all channels first.
 No radio time is added up here. Each frame is noted for `RadioMeter`, which prices the notes in bulk.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -62,7 +62,48 @@ class Counts:
     """Cells given up, or sent in to no avail, because a radio was reserved."""
 
 
+def _overlaid(first: Sequence[NodeSet], taken: NodeSet, second: Sequence[NodeSet]) -> list[NodeSet]:
+    """Two slotframes' listeners by channel offset. The first keeps the nodes that it has `taken`."""
+    free = ~taken
+    return [earlier | later & free for earlier, later in zip(first, second, strict=True)]
+
+
 class Tsch:
+    __slots__ = (
+        "_slot_callbacks",
+        "_asn",
+        "_beacons",
+        "_channels",
+        "_contentions",
+        "_env",
+        "_half_guard_us",
+        "_held",
+        "_hops",
+        "_max_exponent",
+        "_min_exponent",
+        "_nobody_tuned",
+        "_now_us",
+        "_random_bits",
+        "_recent",
+        "_reservations",
+        "_retries",
+        "_slot_us",
+        "_slotframes",
+        "_trace",
+        "_upper",
+        "clocks_differ",
+        "counts",
+        "followers",
+        "frames_by_cause",
+        "idle_us",
+        "nodes",
+        "queues",
+        "scanning",
+        "seeking",
+        "startup",
+        "time",
+    )
+
     def __init__(
         self,
         env: Environment,
@@ -98,6 +139,7 @@ class Tsch:
         self._slot_us = settings.slot_us
         self._channels, self._hops = schedule.hopping, len(schedule.hopping)
         self._contentions = [Contention(medium, channel) for channel in self._channels]
+        self._nobody_tuned: Sequence[NodeSet] = (0,) * self._hops
         self._half_guard_us = settings.guard_us // 2
         self.clocks_differ = settings.drift_ppm > 0
         self.seeking: NodeSet = 0
@@ -145,23 +187,22 @@ class Tsch:
                 else:
                     groups[queue.offset] = [queue]
         self._recent[asn % _REMEMBERED_SLOTS] = asn, groups
-        # Every channel's listeners are fixed first, since a reception can change a node's cells.
-        listening, tuned = 0, []
-        for slotframe in self._slotframes:  # an earlier one keeps the nodes that it has
-            slot = asn % slotframe.length
-            if here := slotframe.listening[slot]:
-                tuned.append((slotframe.listening_on[slot], here ^ (here & (listening | busy))))
+        listening, tuned, time = 0, self._nobody_tuned, self.time
+        for slotframe in self._slotframes:
+            if here := slotframe.listening[asn % slotframe.length]:
+                by_offset = slotframe.listening_on[asn % slotframe.length]
+                tuned = _overlaid(tuned, listening, by_offset) if listening else by_offset
                 listening |= here
-        senders, time = busy ^ self._held, self.time
+        senders = busy ^ self._held
         if senders & listening:
             time.skipped.append(senders & listening)
-        for offset, group in groups.items():
-            listeners = 0
-            for by_offset, free in tuned:
-                listeners |= by_offset[offset] & free
+        for offset in groups:
             if len(groups) > 1:
-                senders = sum([queue.node.bit for queue in group])
-            self._play(self._contentions[(asn + offset) % self._hops], group, senders, listeners)
+                senders = sum([queue.node.bit for queue in groups[offset]])
+            contention = self._contentions[(asn + offset) % self._hops]
+            tones = self._reservations.tones.get((asn, contention.channel), 0) if self._held else 0
+            contention.begin(senders | tones, self._now_us)
+            self._play(contention, groups[offset], tuned[offset] ^ (tuned[offset] & busy))
         if len(time.frames) > time.batch:
             time.flush()
 
@@ -178,11 +219,8 @@ class Tsch:
         self.queues.book(loser, self._now_us, 0)
         return loser is not queue
 
-    def _play(self, contention: Contention, group: list[Queue], senders: NodeSet, listeners: NodeSet) -> None:
+    def _play(self, contention: Contention, group: list[Queue], listeners: NodeSet) -> None:
         """Play out the frames that share one channel in one slot."""
-        if tones := self._reservations.tones:
-            senders |= tones.get((self._asn, contention.channel), 0)
-        contention.begin(senders, self._now_us)
         notes, audible, unoccupied = self.time.frames, contention.channel_links.audible, listeners
         for queue in group:
             node, frame = queue.node, queue.frames[0]
@@ -298,7 +336,7 @@ class Tsch:
     def _beacon(self, contention: Contention, node: MacState, frame: Frame, audience: NodeSet) -> None:
         for index, _ in contention.decoders(node, audience, frame.air_bytes):
             listener = self.nodes[index]
-            if self.scanning & listener.bit:
+            if listener.bit & self.scanning:
                 tuned = self._beacons.scan_channel(index) == contention.channel
             else:
                 tuned = not self.clocks_differ or self._in_step(node, listener)

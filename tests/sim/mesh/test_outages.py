@@ -21,7 +21,7 @@ def test_traffic_recovers_after_the_root_was_off_for_five_minutes(lattice, meshe
     events = [event(600, "die", 1), event(900, "reboot", 1)]
     traffic = {"start_s": 1800, "stop_s": 2040}
     mesh = meshed(
-        lattice(5, 3), 2100, schedule, tsch={"drift_ppm": drift_ppm}, traffic=traffic, events=events
+        lattice(5, 3), 2100, schedule, tsch={"drift_ppm": drift_ppm}, traffic=traffic, events=events, seed=1
     )
     assert mesh.record().packets.delivered >= 14 * 4 - 1
 
