@@ -43,7 +43,9 @@ class OrphanWatch(Junction):
         routed_us, associated_us = self._routed_us[node], self._states.associated_us[node]
         if now_us - max(routed_us, associated_us) > _UNROUTED_US:
             call_at(self._env, int(now_us), partial(self.orphaned, node))
-        return router.trickle.interval_us if router.parent and routed_us >= associated_us else None
+        # A node that joined on a late beacon would stay for five minutes more.
+        was_just_routed = routed_us >= max(associated_us, now_us - _UNROUTED_US / 2)
+        return router.trickle.interval_us if router.parent and was_just_routed else None
 
     def time_source_silent(self, node: NodeIndex) -> None:
         if not self._is_steered:

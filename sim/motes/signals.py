@@ -126,7 +126,7 @@ class Signals:
                     and len(self.during(index, signal.channel, signal.start_us, signal.end_us)) > 1
                 ):
                     power_mw = self._medium.strayed_mw(power_mw)
-                    signal.links[index] = link._replace(power_mw=power_mw)
+                    signal.links[index] = Link(power_mw, link.pdr, link.rssi_dbm, link.frailty)
                 if index not in strongest or power_mw > strongest[index].links[index].power_mw:
                     strongest[index] = signal
         for index, signal in strongest.items():

@@ -70,7 +70,6 @@ def _overlaid(first: Sequence[NodeSet], taken: NodeSet, second: Sequence[NodeSet
 
 class Tsch:
     __slots__ = (
-        "_slot_callbacks",
         "_asn",
         "_beacons",
         "_channels",
@@ -87,6 +86,7 @@ class Tsch:
         "_recent",
         "_reservations",
         "_retries",
+        "_slot_callbacks",
         "_slot_us",
         "_slotframes",
         "_trace",

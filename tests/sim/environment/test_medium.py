@@ -1,10 +1,14 @@
 import math
 from random import Random
 
+import numpy as np
 import pytest
 
 from tagloom.sim.core.nodesets import all_members, members, node_set
-from tagloom.sim.environment.medium import Medium
+from tagloom.sim.environment.medium import Medium, outsiders
+from tagloom.sim.settings import Interferer
+from tagloom.sim.tsch.contention import Contention
+from tagloom.sim.tsch.state import MacState
 
 EVERY_SECOND = {"period_s": 1, "start_s": 100}
 
@@ -76,3 +80,40 @@ def test_a_weak_interferer_spoils_nothing_and_a_bursty_one_keeps_its_duty(wired,
     mesh = meshed(wired((0, 1)), 200, traffic=EVERY_SECOND, interference=sources)
     assert mesh.record().details["tsch"]["collided"] == 0
     assert sum(mesh.interference_mw(0, 11, asn) > 0 for asn in range(4000)) == pytest.approx(1200, abs=100)
+
+
+@pytest.mark.parametrize("radio", [{}, {"multipath_db": 0, "board": "m3"}])
+def test_a_crowd_has_the_chances_of_its_listeners_taken_one_by_one(wired, radio):
+    """Three senders, whose signals at 40 listeners range from equal to far apart and from weak to strong."""
+    random = Random(1)
+    edges = [
+        (sender, listener, -60 - listener * 0.8 - random.choice((0, 0, 1, 3, 8)), random.uniform(0.6, 1))
+        for listener in range(3, 43)
+        for sender in range(1 + listener % 3)
+    ]
+    network = wired(*edges, **radio)
+    jammer = Interferer(channels=[15], power_dbm=-85, nodes=network.ids[20:30])
+    medium, tries = Medium(network, 0, outsiders(network, [jammer], 0)), 1500
+    together, singly = np.zeros((2, 43, 3))
+    for _ in range(tries):
+        for listener, sender, _ in medium.receptions([0, 1, 2], 15, 0, 50):
+            together[listener, sender] += 1 / tries
+        for listener in range(3, 43):
+            if heard := medium.receive(listener, 0b111, 15, 0, medium.outside_mw(listener, 15, 0), 50):
+                singly[listener, heard[0]] += 1 / tries
+    assert np.count_nonzero((singly > 0.1) & (singly < 0.6)) >= 3
+    assert together == pytest.approx(singly, abs=0.07)  # four standard deviations
+    assert together.sum() == pytest.approx(singly.sum(), abs=0.35)
+
+
+def test_a_listener_in_a_crowd_takes_one_frame_of_a_slot(wired):
+    medium = Medium(wired(*((sender, listener) for sender in (0, 1) for listener in range(2, 60))), 0)
+    contention, senders, everyone = Contention(medium, 15), [MacState(0), MacState(1)], node_set(range(2, 60))
+    taken = 0
+    for _ in range(200):
+        contention.begin(0b11, 0)
+        early = [node for node in range(2, 20) if contention.decode(senders[0], node, 25) is not None]
+        later = [node for node, _ in contention.decoders(senders[1], everyone, 25)]
+        assert not set(early) & set(later)
+        taken += min(len(early), len(later))
+    assert taken > 200
