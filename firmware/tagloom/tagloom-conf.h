@@ -5,6 +5,10 @@
 #ifndef TAGLOOM_CONF_H_
 #define TAGLOOM_CONF_H_
 
+#if !CONTIKI_TARGET_COOJA && !CONTIKI_TARGET_ZOUL && !CONTIKI_TARGET_IOTLAB
+#error "tagloom supports the targets cooja, zoul and iotlab"
+#endif
+
 #ifdef TAGLOOM_APPLICATION_CONF
 #include TAGLOOM_APPLICATION_CONF
 #endif

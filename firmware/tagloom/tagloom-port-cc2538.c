@@ -13,7 +13,7 @@
 #define UNMODULATED 0x18          /* MDMTEST1 */
 
 /*
- * Contiki-NG fixes the stack at 2 kB. On an emulated chip the processes took up to 1,130 bytes of it, and the
+ * Contiki-NG fixes the stack at 2 kB. On an emulated chip the processes took up to 1,150 bytes of it, and the
  * interrupts up to 880 on top. The linker sorts by alignment, so this lies right below the stack and extends it.
  */
 #define MORE_STACK_BYTES 320

@@ -50,8 +50,6 @@
 #define PORT_SEND_DEFER_US 0
 #define PORT_WAKE_US 200
 #define PORT_SLEEP_MODE 0
-#else
-#error "tagloom supports the targets cooja, zoul and iotlab"
 #endif
 
 /* For data that is dead whenever the processor sleeps. It may lie in the half of RAM that power mode 2 loses. */
