@@ -4,7 +4,7 @@
     python benchmarks/firmware.py sample [--first SEED] [--count N]
 
 Images come from TAGLOOM_<BUILD>_NODE and TAGLOOM_<BUILD>_ROOT, where BUILD is FIREFLY or M3 (memory),
-MINIMAL, ORCHESTRA or NOACK (grid), and COOJA (the rest). docs/benchmarks/firmware.md describes each.
+MINIMAL or ORCHESTRA (grid), and COOJA (the rest). docs/benchmarks/firmware.md describes each.
 """
 
 import argparse
@@ -42,8 +42,6 @@ CASES = {
     "50 at random": {"network": {"random": {"nodes": 50}}, "tags": {"per_node": 2, "start_s": 1500}},
 }
 OFF_S, BACK_S = 1500, 1800
-GRID_BUILDS = {"minimal": ("minimal", True), "orchestra": ("orchestra", True), "noack": ("minimal", False)}
-"""Each build's TSCH schedule, and whether its DAOs are acknowledged."""
 GRID_60 = {
     "network": {"grid": {"columns": 5, "rows": 5, "pitch_m": 30}},
     "radio": {"model": "unit-disk", "range_m": 50, "pdr": 0.9},
@@ -215,15 +213,13 @@ def grid(full: bool) -> None:
         "join time, s": (lambda record: record.details["rpl"]["join_mean_s"], 0.25),
         "transmissions": (lambda record: record.transmissions, 0.15),
     }
-    for build, (schedule, dao_ack) in GRID_BUILDS.items():
-        if not (firmware := images(build)):
+    for schedule in ("minimal", "orchestra"):
+        if not (firmware := images(schedule)):
             continue
-        setups = [
-            grid_setup(seed, tsch={"schedule": schedule}, rpl={"dao_ack": dao_ack}, tags={"per_node": 0})
-            for seed in range(1, 11 if full else 3)
-        ]
+        seeds = range(1, 11 if full else 3)
+        setups = [grid_setup(seed, tsch={"schedule": schedule}, tags={"per_node": 0}) for seed in seeds]
         runs = [simulate(setup) for setup in setups], [simulate_motes(setup, firmware) for setup in setups]
-        print(f"GRID-60, 25 nodes, {build}, mean (range) of {len(setups)} seeds")
+        print(f"GRID-60, 25 nodes, {schedule}, mean (range) of {len(setups)} seeds")
         for name, (figure, share) in figures.items():
             model, real = ([figure(record) for record in records] for records in runs)
             gap = mean(model) - mean(real) if share is None else mean(model) / mean(real) - 1

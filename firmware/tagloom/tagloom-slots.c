@@ -389,6 +389,7 @@ __wrap_tsch_slot_operation_sync(rtimer_clock_t start, struct tsch_asn_t *asn)
   memset(agenda, 0, sizeof(agenda));
   goes_on = busy = false;
   associated = true;
-  poll_asn = 0; /* so that TSCH wakes for every slot until the process has planned */
+  /* TSCH wakes for every slot until the process has planned. */
+  poll_asn = process_is_running(&tagloom_process) ? 0 : TL_NEVER;
   __real_tsch_slot_operation_sync(start, asn);
 }

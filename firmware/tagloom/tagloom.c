@@ -427,4 +427,7 @@ tagloom_start(void)
   }
   process_start(&tagloom_udp_process, NULL);
   process_start(&tagloom_process, NULL);
+  if(tsch_is_associated) {
+    process_poll(&tagloom_process);
+  }
 }
