@@ -34,6 +34,8 @@ EQUALLY_FAR = 1.1
 """Chosen: so close a ratio of distances is rare by chance, and allows for tags that were measured by hand."""
 BESIDE_M = 0.3
 """Chosen: how far a host that gives a lone tag its carrier is from the one that reads it."""
+OFF_A_WALL_M = 0.1
+"""Chosen: half a thick wall."""
 MAX_SITES = 200_000
 
 
@@ -122,12 +124,23 @@ def _relay_sites(brief: Brief) -> Sites:
     return _new_sites(brief, _above(brief, places_m, brief.settings.emitter_height_m), "relay")
 
 
+def _off_the_walls(brief: Brief, places_m: Floats) -> Floats:
+    """A place in a wall is moved out, to the side that the model counts it on. Nobody could tell which."""
+    walls, places_m = brief.present.walls, places_m.round(3)
+    for step_m in np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]]) * OFF_A_WALL_M:
+        in_wall = walls.between(places_m, places_m + step_m / 10) > 0
+        is_free = (walls.between(places_m, places_m - step_m) == 0) & brief.on_floor(places_m - step_m)
+        places_m[in_wall & is_free] -= step_m
+    return places_m
+
+
 def _new_sites(brief: Brief, places_m: Floats, role: str) -> Sites:
     settings, node_dbm, count = brief.settings, brief.radio.tx_power_dbm, len(places_m)
     cost = {"relay": settings.relay_cost, "emitter": settings.emitter_cost}.get(role, settings.host_cost)
     emitter_dbm = (settings.emitter_dbm or 0) + brief.carrier.emitter_gain_dbi
     carrier_dbm = {"relay": -np.inf, "emitter": emitter_dbm}.get(role, node_dbm)
     columns = (role, cost, role == "root", node_dbm, carrier_dbm)
+    places_m = places_m if role == "root" else _off_the_walls(brief, places_m)
     return Sites(places_m.round(3), *(np.full(count, value) for value in columns))  # to the millimetre
 
 
@@ -152,7 +165,7 @@ def _new_root(brief: Brief, hosts_m: Floats) -> list[Sites]:
     if brief.present.roots and not brief.settings.root_m:
         return []
     place_m = hosts_m[[np.linalg.norm(hosts_m - hosts_m.mean(axis=0), axis=1).argmin()]]
-    place_m[0, :2] = brief.settings.root_m or place_m[0, :2]
+    place_m[0, :2] = brief.settings.root_m or _off_the_walls(brief, place_m)[0, :2]
     return [_new_sites(brief, place_m, "root")]
 
 

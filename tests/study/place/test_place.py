@@ -146,6 +146,13 @@ def test_a_host_stands_amid_four_tags_of_a_regular_grid(scenario):
     assert plan.cost <= min(61, 1.05 * plan.lower_bound)
 
 
+def test_no_site_is_inside_a_wall(scenario):
+    rack = [{"from_m": [0, 2], "to_m": [6, 2], "loss_db": 3}]
+    tags_m = [(x, y) for x in range(1, 6) for y in (1.7, 2.3)]
+    offer = place(scenario(tags_m, [6, 4], walls=rack), simulate=False).layout.sites
+    assert np.abs(offer.places_m[:, 1] - 2).min() == pytest.approx(0.1)
+
+
 def test_the_coverage_has_the_margin_that_a_tag_there_would_have(scenario):
     plan = place(scenario([(1, 1), (3, 2), (5, 1)], [6, 3], emitter_dbm=30), simulate=False)
     for tag in plan.tags.itertuples():
