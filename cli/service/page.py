@@ -16,8 +16,16 @@ _TEMPLATE = """<!doctype html>
 <style>
   body { font: 15px/1.5 system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em }
   pre { background: #f3f6f9; padding: .6em; white-space: pre-wrap; overflow-wrap: anywhere }
-  td, h2, h3 { overflow-wrap: anywhere }
-  td { border-top: 1px solid #ccc; padding: .2em 1em .2em 0; vertical-align: top }
+  table { border-collapse: collapse }
+  tr { border-top: 1px solid #e1e6eb }
+  td { padding: .2em 1em .2em 0; vertical-align: top }
+  td:first-child { font-weight: 600 }
+  .need { color: #5b6572; white-space: nowrap }
+  @media (max-width: 760px) {
+    tr { display: block; padding: .3em 0 }
+    td { display: inline; padding-right: .5em }
+    .about { display: block }
+  }
 </style>
 {% macro form(schema) %}
   {% if "$ref" in schema %}{% set name = schema["$ref"].split("/")[-1] %}<a href="#{{ name }}">{{ name }}</a>
@@ -32,15 +40,21 @@ _TEMPLATE = """<!doctype html>
 {% macro choice(schemas, word) %}
   {% for schema in schemas %}{{ form(schema) }}{{ "" if loop.last else word }}{% endfor %}
 {% endmacro %}
+{% macro prose(text) %}
+  {%- for piece in (text or "").split("`") -%}
+    {% if loop.index is even %}<code>{{ piece }}</code>{% else %}{{ piece }}{% endif %}
+  {%- endfor -%}
+{% endmacro %}
 {% macro fields(schema) %}
-<p>{{ schema.description }}</p>
+<p>{{ prose(schema.description) }}</p>
 {% for example in schema.examples %}<pre>{{ example | json }}</pre>{% endfor %}
 <table>
 {% for name, field in schema.properties.items() %}
-  <tr><td><code>{{ name }}</code><td>{{ form(field) }}<td>{{ field.description }}
-  <td>{% if name in schema.required %}required
+  <tr><td><code>{{ name }}</code><td>{{ form(field) }}
+  <td class="need">{% if name in schema.required %}required
   {% elif field.default is defined and field.default is not mapping %}default {{ field.default | json }}
   {% endif %}
+  <td class="about">{{ prose(field.description) }}
 {% endfor %}
 </table>
 {% endmacro %}
@@ -50,7 +64,7 @@ _TEMPLATE = """<!doctype html>
 <pre id="request" style="user-select: all">{{ command }}</pre>
 {% for path, methods in paths.items() %}{% for method, operation in methods.items() %}
 <h2>{{ method | upper }} {{ path }}</h2>
-<p>{{ operation.description }}</p>
+<p>{{ prose(operation.description) }}</p>
 {% if operation.requestBody %}
   {{ fields(operation.requestBody.content["application/json"].schema) }}
 {% endif %}
