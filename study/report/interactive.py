@@ -13,6 +13,7 @@ _FEW_NUMBERS = 12  # on a shorter axis, plotly would choose fractions
 _SYMBOLS = {"circle": "circle", "cross": "x", "square": "square", "triangle": "triangle-up"}
 # Chosen, for a narrow window.
 _MOST_LOG_TICKS, _MOST_NAMED_CATEGORIES, LYING_NAME_CHARACTERS = 7, 30, 26
+_CHARACTER_PX = 8  # of an axis's title, in a wide font
 _BOX_FIELDS = {
     "lowerfence": "whislo",
     "q1": "q1",
@@ -26,6 +27,8 @@ _BOX_FIELDS = {
 def plotly_json(figure: Figure) -> dict[str, Any]:
     x_axis = _axis(figure.x_label, figure.log_x, (x for series in figure.series for x in series.x))
     y_axis = _axis(figure.y_label, figure.log_y, (y for series in figure.series for y in series.y))
+    if not figure.lying:  # plotly would cut off a title that is longer than the figure is high
+        y_axis["title"]["text"] = _in_lines(figure.y_label, (figure.height_px - 80) // _CHARACTER_PX)
     if categories := figure.categories:
         x_axis |= _category_axis(categories, figure.lying)
     if names := figure.y_names:
@@ -58,6 +61,10 @@ def plotly_text(value: Any) -> str:
     return escape(str(value), quote=False)
 
 
+def _in_lines(text: str, characters: int) -> str:
+    return "<br>".join(map(plotly_text, textwrap.wrap(text, characters)))
+
+
 def _numbers(values: Iterable[Any]) -> list[float | None]:
     return [float(f"{v:.7g}") if v is not None and math.isfinite(v) else None for v in values]
 
@@ -85,8 +92,8 @@ def _category_axis(categories: list[str], lying: bool) -> dict[str, Any]:
     names = list(map(plotly_text, categories))
     axis: dict[str, Any] = {"type": "category", "categoryarray": names, "showgrid": False}
     if lying:
-        lines = (map(plotly_text, textwrap.wrap(name, LYING_NAME_CHARACTERS)) for name in categories)
-        return axis | {"autorange": "reversed", "tickvals": names, "ticktext": list(map("<br>".join, lines))}
+        lines = [_in_lines(name, LYING_NAME_CHARACTERS) for name in categories]
+        return axis | {"autorange": "reversed", "tickvals": names, "ticktext": lines}
     # Left to itself, plotly names only some of the bars in a narrow window.
     return axis | ({"dtick": 1} if len(names) <= _MOST_NAMED_CATEGORIES else {})
 

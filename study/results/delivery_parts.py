@@ -76,6 +76,8 @@ def delivery_by_node_part(run: RunContents, digest: Digest) -> Iterator[Part]:
         if len(nodes) > MOST_BARS
         else "The worst come first."
     )
+    if all(percent == 100 for shares in percents.values() for percent in shares.values()):
+        text = f"Nothing was lost at any of the {len(nodes):,} nodes."
     text += " A packet that a root sends counts for its destination." if digest.packets_ended else ""
     yield Part(
         "Delivery by node", text, Figure("delivery-nodes", "Node", "Delivered (%)", series, height_px=320)

@@ -75,10 +75,9 @@ def _by_use(run: RunContents) -> Part:
         least["sleep"] = least_uj["sleep"]
         columns += ["Per reading", "Least possible"]
         for row, name in zip(rows, ordered, strict=True):
-            row += [
-                amount(shares[name] * energy["total_per_reading_uj"], "µJ"),
-                amount(least.get(name, 0), "µJ"),
-            ]
+            # Rounded alike, or a use that is at its least could seem to be below it.
+            both_uj = shares[name] * energy["total_per_reading_uj"], least.get(name, 0)
+            row += [amount(round(uj, 4), "µJ") for uj in both_uj]
         text += " The last column is what no protocol could avoid with these boards, links and tags."
         if "x_m" in run.tags:
             text += " It is generous: it counts nothing for a tag whose host the scheduler may choose."
@@ -124,7 +123,10 @@ def _radio(run: RunContents) -> Iterator[Part]:
 
     which = f"The {MOST_BARS} {kind}s that spend most" if len(spent_j) > MOST_BARS else f"Each {kind}"
     if by_cause[FOR_READINGS].any():
-        text = f"{which}: radio time over the whole run, times the board's draw."
+        text = (
+            f"{which}: radio time over the whole run, times the board's draw. Control includes learning the "
+            "links and installing the first schedule."
+        )
         yield Part("Radio energy spent on tags", text, bars("energy-tags", FOR_READINGS))
     rows = [
         [name, amount(by_cause[cause], "J"), f"{by_cause[cause] / by_cause.sum():.1%}"]

@@ -86,10 +86,12 @@ def _readings(tags: dict[str, Any]) -> Headline:
         f"{tags['in_flight']:,} more were still on their way" if tags["in_flight"] else "",
         f"{tags['unreachable']:,} of {tags['count']:,} tags unreachable" if tags["unreachable"] else "",
     ]
+    virtual = "The tags are virtual: a reading says only that the host sensed the carrier." * tags["virtual"]
+    sentences = f"{'; '.join(filter(None, outcomes))}.", virtual, tags.get("link_budget_caveat")
     return Headline(
         "Carrier present, and reported" if tags["virtual"] else "Readings delivered",
         share(tags["readings_delivered"], ended),
-        f"{'; '.join(filter(None, outcomes))}. {tags.get('link_budget_caveat') or ''}".strip(),
+        " ".join(filter(None, sentences)),
     )
 
 

@@ -121,6 +121,7 @@ def _over_time(run: RunContents, digest: Digest) -> Iterator[Part]:
         ("packets_delivered", "packets delivered", RED, 2),
     ):
         text = "A period's readings are due at its end, so deliveries can run ahead of them."
+        text = "" if run.tags.empty else text
         figure = Figure("delivery", "Time (s)", "Count so far", delivery)
         yield Part("Delivery over time", text, with_events(figure, digest, max(max(s.y) for s in delivery)))
     if upkeep := totals(
@@ -151,6 +152,7 @@ def _failing_tags(run: RunContents) -> Iterator[Part]:
         )
     ]
     text = f"{len(failing):,} of {len(tags):,} tags lost a reading or are not in the last schedule."
+    text = text if rows else "None: every tag is in the last schedule, and lost no reading."
     text += f" These are the worst {MOST_ROWS:,}; tags.csv has all." if len(failing) > MOST_ROWS else ""
     yield Part(
         "Failing tags", text, table=PageTable(["Tag", "Host", "Delivered", "Why"], rows) if rows else None

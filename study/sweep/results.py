@@ -123,7 +123,7 @@ class Sweep:
             ]
         if len(failed):
             parts.append(Part(_FAILED_TITLE, table=as_table(failed.head(200), self.by)))
-        subtitle = f"Simulation. Varied: {', '.join(self.by) or 'only the seed'}."
+        subtitle = f"Simulation. Varied: {'; '.join(map(key_label, self.by)) or 'only the seed'}."
         return Page(f"Sweep of {self.name}", subtitle, headlines, parts, self.warnings, notes=self.notes)
 
     def _about_runs(self) -> str:

@@ -130,6 +130,7 @@ def test_a_setting_that_reaches_the_goal_is_named_and_holds_when_followed():
     awake = SMALL | {"tsch": {"schedule": "uplink"}}
     advice = advise(awake, goals="last 2 years", top=1, seeds=2)
     assert advice.best == {"tsch.schedule": "planned"}
+    assert "-75 dBm rule" in advice.page().notes[0]
     assert advice.verdict()[1].startswith("To last 2 years, set tsch.schedule=planned")
     assert run(load_scenario(awake, advice.best)).summary["lifetime"]["first_days"] > 731
 

@@ -71,3 +71,10 @@ def test_two_equal_leaders_still_beat_a_third():
         "First battery's life: mode=a beats c in 2 of 2 cases.",
         "First battery's life: load makes no difference.",
     ]
+
+
+def test_a_sweep_repeats_what_its_delivery_rests_on():
+    found = swept(
+        {"only": [{"tags": {"link_budget_caveat": text}} for text in (None, "It rests on a rule.")]}
+    )
+    assert found.page().notes == ("1 of 2 runs qualify their delivery. The first says: It rests on a rule.",)
