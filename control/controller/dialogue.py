@@ -54,7 +54,7 @@ class Dialogue:
         return False
 
     def take_report(self, node: NodeRecord, report: Report, asn: int) -> None:
-        self._surveyor.take_report(node.address, report)
+        self._surveyor.take_report(node.address, report, asn)
         command = self._commands.question(node)
         if isinstance(command, Query) and command.pages:
             self._commands.forgive(node)

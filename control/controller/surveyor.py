@@ -29,6 +29,9 @@ REST_S = 30.0
 """The rest between two surveys that were called for. It doubles with each for the same node."""
 MISSES_TO_GO_ON = 4
 """A survey does not wait for a node that has missed so many commands. It gets one of its own later."""
+LONGEST_STALL_S = 400.0
+"""Nor does it wait longer than this after the last answer, as it might for a node to which no route is known.
+A node says hello again within that time."""
 PAGES_AT_ONCE, MOST_PAGES = 4, 16
 
 
@@ -46,7 +49,7 @@ class Surveyor:
         self._awaited: set[int] | None = None  # while gathering, the nodes whose reports are still to come
         self._pages: dict[int, dict[int, Report]] = {}
         self._findings: dict[int, Findings] = {}  # of the reports that are whole
-        self._told_asn = 0  # of the last confirmation
+        self._answer_asn = 0  # of the last confirmation or, while gathering, the last report
         self._regular_asn: int | None = None
         self._wanted: dict[int, int] = {}  # by node, the slot from which a survey around it may begin
         self._calls: dict[int, tuple[int, int]] = {}  # by node, how many surveys it has called for, and when
@@ -92,20 +95,21 @@ class Surveyor:
         if node.status.survey == self._survey.number:
             if node.address in self._untold:
                 self._untold.remove(node.address)
-                self._told_asn = asn
+                self._answer_asn = asn
         elif self._awaited is None:  # it has not been told yet, or has rebooted
             self._untold.add(node.address)
             self._commands.wake(node, urgent=False)
         else:
             self.give_up(node.address)
 
-    def take_report(self, address: int, report: Report) -> None:
+    def take_report(self, address: int, report: Report, asn: int) -> None:
         if self._survey is None or self._awaited is None or address not in self._awaited:
             return
         if report.survey != self._survey.number:
             self.give_up(address)
             return
         self._pages.setdefault(address, {})[report.page] = report
+        self._answer_asn = asn
         if not self.missing(address):
             self._awaited.remove(address)
             self._findings[address] = _put_together(list(self._pages.pop(address).values()))
@@ -120,13 +124,17 @@ class Surveyor:
         if self._survey is None:
             times = [*self._wanted.values(), *([] if self._regular_asn is None else [self._regular_asn])]
             return min(times, default=None)
+        stalled_asn = self._answer_asn + self._config.layout.slots(LONGEST_STALL_S)
         if self._awaited is not None:
-            return self._survey.end + self._config.lease_slots if self._waits_for(self._awaited) else 0
-        if self._waits_for(self._untold):
-            return self._survey.end
-        lap = cells.cell_at(self._survey.lane, 1, 0, max(self._told_asn, self.hold_asn)) // self._survey.turns
+            return stalled_asn if self._waits_for(self._awaited) else 0
+        lap = (
+            cells.cell_at(self._survey.lane, 1, 0, max(self._answer_asn, self.hold_asn)) // self._survey.turns
+        )
         last_cell = (lap + 1 + 2 * self._config.control.survey_rounds) * self._survey.turns
-        return min(cells.cell_asn(self._survey.lane, 1, 0, last_cell), self._survey.end)
+        heard_enough_asn = cells.cell_asn(self._survey.lane, 1, 0, last_cell)
+        return min(
+            max(heard_enough_asn, stalled_asn if self._waits_for(self._untold) else 0), self._survey.end
+        )
 
     def _waits_for(self, silent: Collection[int]) -> bool:
         """Whether any of these nodes is still likely to answer."""
@@ -177,7 +185,10 @@ class Surveyor:
         turns = max(min(turns, MOST_TURNS), LAP_SLOTS * lane.count // lane.frame)
         end = asn + MAX_LAPS * turns * lane.frame // lane.count
         number = asn // 16 % 0xFFFF + 1  # from the time, so that a restarted controller repeats none
-        self._survey, self._told_asn = Survey(number, end, lane, self._config.carrier.channel, turns, 0), asn
+        self._survey, self._answer_asn = (
+            Survey(number, end, lane, self._config.carrier.channel, turns, 0),
+            asn,
+        )
         for address in sorted(invited):
             self._invite(address)
 
@@ -202,6 +213,7 @@ class Surveyor:
             self._commands.wake(self._nodes[address], urgent=False)
 
     def _gather(self, asn: int) -> None:
+        self._answer_asn = asn
         self._awaited = {address for address in self._turns if self._nodes[address].up} - self._untold
         self._untold = set()
         for address in self._turns:  # in the order in which they appeared, which is from the roots outwards

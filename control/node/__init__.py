@@ -125,7 +125,12 @@ class Node:
         if address and not self._had_parent:  # the gap between hellos has grown in vain
             self._had_parent = True
             self._start_hellos()
-        elif self.transport and address not in (0, self._rpl_parent) and self._hello_asn is None:
+        elif (
+            self.transport
+            and address not in (0, self._rpl_parent)
+            and self._hello_asn is None
+            and not self.pending
+        ):
             self._start_hellos()  # until links are measured, the controller routes by the parents it is told
         self._rpl_parent = address
         if self.transport:
@@ -329,11 +334,8 @@ class Node:
         body, mine = message.body, message.node == self.address
         fresh = self._follow(message.epoch) and mine and message.stamp > self._obeyed
         if fresh:
-            self._obeyed, self._wired, self._hello_asn = message.stamp, wired, None
-            if self.transport:
-                self.transport.take_command()
-                if self.active is None:
-                    self._alarm_asn = self._asn + FORGOTTEN_SLOTS
+            self._obeyed, self._wired = message.stamp, wired
+            self._end_hellos(brings_table=isinstance(body, Stage | Commit))
         if isinstance(body, Query):
             if message.flood and not mine:
                 self._start_hellos()  # a roll call: everyone answering at once would jam the mesh
@@ -463,6 +465,17 @@ class Node:
             self._first_gap_slots,
             self._asn + self._draw(self._first_gap_slots),
         )
+
+    def _end_hellos(self, brings_table: bool) -> None:
+        """A command has come. If by a parent that RPL has since left, its answer may well be lost."""
+        transport = self.transport
+        if transport and self.active is None:
+            self._alarm_asn = self._asn + FORGOTTEN_SLOTS
+        if transport and transport.bearings.is_misrouted and not (brings_table or self._wired):
+            return
+        self._hello_asn = None
+        if transport:
+            transport.take_command()
 
     def _say_hello(self) -> None:
         hello = self._emit(self._status())

@@ -20,9 +20,10 @@ A node is *brisk*, and listens in all three unicast slots, unless it is attached
 lately. So a neighbour from which a command or an answer has just come is brisk, and can be sent to three
 times as often. Only the nodes on a route in use pay for that.
 
-Only first-hand evidence of a route lets a node send beacons: news in a beat, a command, or an RPL parent.
-So orphans cannot keep each other in the network. Each leaves once it has gone without evidence, and
-without anyone's beacon, for `ROUTELESS_SLOTS`.
+Only first-hand evidence of a route lets a node send beacons: news in a beat, or a command. An RPL parent
+counts only in the node's first minutes in a network, so that the network spreads faster than commands could.
+So neither orphans nor the nodes on a loop can keep each other in the network. Each leaves once it has gone
+without evidence, and without anyone's beacon, for `ROUTELESS_SLOTS`, or when a message shows the loop.
 """
 
 from ...wire.control import Timetable
@@ -36,6 +37,8 @@ BRISK_SLOTS, KNOWN_BRISK_SLOTS = 2000, 1500
 queues."""
 VOUCHED_SLOTS = 12_000
 """A command is evidence of a route for this long."""
+FIRST_PARENT_SLOTS = 30_000
+"""An RPL parent is such evidence for this long after the first."""
 GUIDE_SLOTS = 2000
 """A guide that has been silent for this long gives way to any other."""
 GUIDE_KNOCKS = 4
@@ -61,6 +64,8 @@ class Bearings:
         self.attached = False
         self.guide = 0
         self._failed_knocks = 0
+        self._loops = False
+        self._trusts_rpl_until_asn = 0
         self._upstream = self._downstream = 0  # whence the last command came, and the last answer
         self._brisk_until_asn = self._upstream_brisk_until_asn = self._downstream_brisk_until_asn = 0
         self._upstream_until_asn = self._vouched_until_asn = 0
@@ -68,7 +73,7 @@ class Bearings:
 
     def join(self, guide: int, asn: int) -> None:
         """TSCH has synchronised to a beacon of `guide`."""
-        self.attached, self.rpl_parent = False, 0
+        self.attached, self.rpl_parent, self._loops = False, 0, False
         self._upstream_until_asn = self._vouched_until_asn = 0
         self._routed_since_asn = self._evidence_asn = asn
         self._follow(guide, asn)
@@ -76,6 +81,8 @@ class Bearings:
     def set_rpl_parent(self, parent: int, asn: int) -> None:
         if parent and not self._has_route(asn):
             self._routed_since_asn = asn
+        if parent and not self._trusts_rpl_until_asn:
+            self._trusts_rpl_until_asn = asn + FIRST_PARENT_SLOTS
         if self.rpl_parent:
             self._evidence_asn = asn
             self._follow(self.rpl_parent, asn)
@@ -122,6 +129,10 @@ class Bearings:
                 self._upstream_brisk_until_asn = 0
             self._upstream, self._upstream_until_asn = self.timetable.parent, awake_until
 
+    def meet_loop(self, asn: int) -> None:
+        """A message has run out of hops here. If it was following RPL's parents, they form a loop."""
+        self._loops = self.rpl_parent != 0 and asn >= self._vouched_until_asn
+
     def knocked(self, acknowledged: bool) -> None:
         self._failed_knocks = 0 if acknowledged else min(self._failed_knocks + 1, GUIDE_KNOCKS)
 
@@ -129,6 +140,11 @@ class Bearings:
     def knocks_at(self) -> int:
         """The neighbour at which to knock, or 0."""
         return 0 if self.is_root or self.attached else self.rpl_parent or self.guide
+
+    @property
+    def is_misrouted(self) -> bool:
+        """Whether it is forming, and the last command came by another neighbour than its RPL parent."""
+        return self.rpl_parent not in (0, self._upstream)
 
     def waking_hop(self, asn: int) -> int:
         """The neighbour towards the root that should be listening in its unicast cell now, or 0."""
@@ -146,14 +162,17 @@ class Bearings:
 
     def leave_at(self) -> int | None:
         """The slot in which the node should leave the network and scan, unless it hears more."""
+        if self._loops:
+            return 0  # among many neighbours, Trickle takes too long to count a loop's ranks up
         if self.is_root or self.attached or self.rpl_parent:
             return None
         return min(self._evidence_asn + ROUTELESS_SLOTS, self._time_heard_asn + SILENT_SLOTS)
 
     def steering(self, asn: int) -> Steering:
         timetable = self.timetable
+        first_parent = 0 if self._vouched_until_asn else self.rpl_parent  # RPL runs on it, so it is forming
         neighbours = (
-            self._upstream if asn < self._upstream_brisk_until_asn else 0,
+            self._upstream if asn < self._upstream_brisk_until_asn else first_parent,
             self._downstream if asn < self._downstream_brisk_until_asn else 0,
         )
         if self.is_root:
@@ -186,6 +205,7 @@ class Bearings:
         times = [
             self._upstream_until_asn,
             self._vouched_until_asn,
+            self._trusts_rpl_until_asn,
             self._brisk_until_asn,
             self._upstream_brisk_until_asn,
             self._downstream_brisk_until_asn,
@@ -207,7 +227,7 @@ class Bearings:
         return self.rpl_parent != 0 or asn < self._vouched_until_asn
 
     def _forming_beacon_s(self, asn: int) -> int:
-        if not self._has_route(asn):
+        if not (asn < self._vouched_until_asn or (self.rpl_parent and asn < self._trusts_rpl_until_asn)):
             return 0
         steps = (asn - self._routed_since_asn) // BEACON_STEP_SLOTS
         return min(1 << steps.bit_length(), SLOWEST_BEACON_S)

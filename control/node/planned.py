@@ -76,7 +76,9 @@ class PlannedTransport:
         """Send a message towards the controller."""
         if self.bearings.is_root:
             self._outbox.append((Route.CONTROLLER, data))
-        elif hops < MAX_HOPS and len(data) + wire.RELAY_BYTES <= wire.MAX_BYTES:
+        elif hops >= MAX_HOPS:
+            self.bearings.meet_loop(asn)
+        elif len(data) + wire.RELAY_BYTES <= wire.MAX_BYTES:
             data = wire.relayed(data, hops + 1)
             if hop := self.bearings.waking_hop(asn):
                 self._outbox.append((Hop(hop), data))
@@ -86,7 +88,10 @@ class PlannedTransport:
     def say_hello(self, data: bytes, asn: int) -> None:
         """As `send_up`. A node that is not attached knocks too, since no neighbour may be awake."""
         self._forget_hello()
-        self.send_up(data, asn)
+        if self.bearings.rpl_parent:  # the way that the hello names, and not that of the last command
+            self._outbox.append((Hop(self.bearings.rpl_parent), wire.relayed(data, 1)))
+        else:
+            self.send_up(data, asn)
         if not self.bearings.is_root:
             self._hello = wire.relayed(data, 1)
             if not self.bearings.attached and self._hello not in self._parked:

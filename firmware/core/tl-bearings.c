@@ -5,6 +5,7 @@
 #define BRISK_SLOTS 2000
 #define KNOWN_BRISK_SLOTS 1500
 #define VOUCHED_SLOTS 12000
+#define FIRST_PARENT_SLOTS 30000
 #define GUIDE_SLOTS 2000
 #define GUIDE_KNOCKS 4
 #define SILENT_SLOTS 20000
@@ -44,7 +45,8 @@ forming_beacon_s(const struct tl_bearings *bearings, uint32_t asn)
   while(gap_s <= steps && gap_s < SLOWEST_BEACON_S) {
     gap_s *= 2;
   }
-  return has_route(bearings, asn) ? gap_s : 0;
+  bool trusts_rpl = bearings->rpl_parent && asn < bearings->trusts_rpl_until_asn;
+  return trusts_rpl || asn < bearings->vouched_until_asn ? gap_s : 0;
 }
 
 static void
@@ -58,7 +60,7 @@ follow(struct tl_bearings *bearings, uint16_t guide, uint32_t asn)
 void
 tl_bearings_join(struct tl_bearings *bearings, uint16_t guide, uint32_t asn)
 {
-  bearings->attached = false;
+  bearings->attached = bearings->loops = false;
   bearings->rpl_parent = 0;
   bearings->upstream_until_asn = bearings->vouched_until_asn = 0;
   bearings->routed_since_asn = bearings->evidence_asn = asn;
@@ -70,6 +72,9 @@ tl_bearings_set_rpl_parent(struct tl_bearings *bearings, uint16_t parent, uint32
 {
   if(parent && !has_route(bearings, asn)) {
     bearings->routed_since_asn = asn;
+  }
+  if(parent && !bearings->trusts_rpl_until_asn) {
+    bearings->trusts_rpl_until_asn = asn + FIRST_PARENT_SLOTS;
   }
   if(bearings->rpl_parent) {
     bearings->evidence_asn = asn;
@@ -144,9 +149,21 @@ tl_bearings_hear_news(struct tl_bearings *bearings, uint32_t awake_until, uint32
 }
 
 void
+tl_bearings_meet_loop(struct tl_bearings *bearings, uint32_t asn)
+{
+  bearings->loops = bearings->rpl_parent != 0 && asn >= bearings->vouched_until_asn;
+}
+
+void
 tl_bearings_knocked(struct tl_bearings *bearings, bool acknowledged)
 {
   bearings->failed_knocks = acknowledged ? 0 : TL_MIN(bearings->failed_knocks + 1, GUIDE_KNOCKS);
+}
+
+bool
+tl_bearings_is_misrouted(const struct tl_bearings *bearings)
+{
+  return bearings->rpl_parent != 0 && bearings->rpl_parent != bearings->upstream;
 }
 
 uint16_t
@@ -187,6 +204,9 @@ tl_bearings_way_up(const struct tl_bearings *bearings, uint32_t asn)
 uint32_t
 tl_bearings_leave_at(const struct tl_bearings *bearings)
 {
+  if(bearings->loops) {
+    return 0;
+  }
   if(bearings->is_root || bearings->attached || bearings->rpl_parent) {
     return TL_NEVER;
   }
@@ -197,10 +217,11 @@ struct tl_steering
 tl_bearings_steering(const struct tl_bearings *bearings, uint32_t asn)
 {
   const struct tl_timetable *timetable = &bearings->timetable;
+  uint16_t first_parent = bearings->vouched_until_asn ? 0 : bearings->rpl_parent;
   struct tl_steering steering = {
     .hears_shared_cell = true, .own_stride = 1, .other_stride = 1, .brisk = true,
     .brisk_neighbours = {
-      asn < bearings->upstream_brisk_until_asn ? bearings->upstream : 0,
+      asn < bearings->upstream_brisk_until_asn ? bearings->upstream : first_parent,
       asn < bearings->downstream_brisk_until_asn ? bearings->downstream : 0,
     },
   };
@@ -238,6 +259,7 @@ tl_bearings_changes_at(const struct tl_bearings *bearings, uint32_t asn)
   uint32_t at = TL_NEVER, times[] = {
     bearings->upstream_until_asn,
     bearings->vouched_until_asn,
+    bearings->trusts_rpl_until_asn,
     bearings->brisk_until_asn,
     bearings->upstream_brisk_until_asn,
     bearings->downstream_brisk_until_asn,

@@ -9,10 +9,10 @@
 
 struct tl_bearings {
   struct tl_timetable timetable; /* the running one, or all zeros */
-  bool is_root, attached;
+  bool is_root, attached, loops;
   uint8_t failed_knocks;
   uint16_t rpl_parent, guide, upstream, downstream;
-  uint32_t upstream_until_asn, vouched_until_asn;
+  uint32_t upstream_until_asn, vouched_until_asn, trusts_rpl_until_asn;
   uint32_t brisk_until_asn, upstream_brisk_until_asn, downstream_brisk_until_asn;
   uint32_t guide_heard_asn, time_heard_asn, evidence_asn, routed_since_asn;
 };
@@ -29,8 +29,12 @@ void tl_bearings_hear_command(struct tl_bearings *bearings, uint16_t sender, uin
 void tl_bearings_hear_answer(struct tl_bearings *bearings, uint16_t sender, uint32_t asn);
 /* The parent has brought a new beat. */
 void tl_bearings_hear_news(struct tl_bearings *bearings, uint32_t awake_until, uint32_t asn);
+/* A message has run out of hops here. */
+void tl_bearings_meet_loop(struct tl_bearings *bearings, uint32_t asn);
 void tl_bearings_knocked(struct tl_bearings *bearings, bool acknowledged);
 
+/* Whether it is forming, and the last command came by another neighbour than its RPL parent. */
+bool tl_bearings_is_misrouted(const struct tl_bearings *bearings);
 /* The neighbour at which to knock, or 0. */
 uint16_t tl_bearings_knocks_at(const struct tl_bearings *bearings);
 /* The neighbour towards the root that should be listening in its unicast cell now, or 0. */

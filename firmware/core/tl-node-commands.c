@@ -72,6 +72,24 @@ renew(struct tl_node *node, uint32_t lease, const struct tl_reader *withheld, ui
   }
 }
 
+/* A command has come. If by a parent that RPL has since left, its answer may well be lost. */
+static void
+end_hellos(struct tl_node *node, bool brings_table)
+{
+  struct tl_transport *transport = node->planned ? &node->way.transport : NULL;
+
+  if(transport != NULL && !node->active) {
+    node->alarm_asn = node->asn + FORGOTTEN_SLOTS; /* it must not stay awake for ever */
+  }
+  if(transport != NULL && tl_bearings_is_misrouted(&transport->bearings) && !brings_table && !node->wired) {
+    return;
+  }
+  node->hello_asn = TL_NEVER;
+  if(transport != NULL) {
+    tl_transport_take_command(transport);
+  }
+}
+
 static void
 obey(struct tl_node *node, struct tl_message *message, bool wired)
 {
@@ -82,12 +100,7 @@ obey(struct tl_node *node, struct tl_message *message, bool wired)
   if(fresh) {
     node->obeyed = message->stamp;
     node->wired = wired;
-    node->hello_asn = TL_NEVER;
-    if(node->planned) {
-      tl_transport_take_command(&node->way.transport);
-      /* It must not stay awake for ever, should the controller forget it. */
-      node->alarm_asn = node->active ? node->alarm_asn : node->asn + FORGOTTEN_SLOTS;
-    }
+    end_hellos(node, message->kind == TL_STAGE || message->kind == TL_COMMIT);
   }
   if(message->kind == TL_QUERY && message->flood && !mine) {
     tl_node_start_hellos(node); /* a roll call: everyone answering at once would jam the mesh */

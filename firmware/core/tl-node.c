@@ -157,7 +157,8 @@ tl_node_set_parent(struct tl_node *node, uint16_t address, uint32_t asn)
   if(address && !node->had_parent) { /* the gap between hellos has grown in vain */
     node->had_parent = true;
     tl_node_start_hellos(node);
-  } else if(node->planned && address && address != node->rpl_parent && node->hello_asn == TL_NEVER) {
+  } else if(node->planned && address && address != node->rpl_parent && node->hello_asn == TL_NEVER
+            && !node->pending) {
     tl_node_start_hellos(node); /* until links are measured, the controller routes by the parents it is told */
   }
   node->rpl_parent = address;

@@ -163,7 +163,9 @@ tl_transport_send_up(struct tl_transport *transport, const struct tl_writer *mes
 
   if(transport->bearings.is_root) {
     tl_platform_send(TL_TO_CONTROLLER, 0, message->data, message->length);
-  } else if(hops < TL_MAX_HOPS && message->length + RELAY_BYTES <= TL_MAX_BYTES) {
+  } else if(hops >= TL_MAX_HOPS) {
+    tl_bearings_meet_loop(&transport->bearings, asn);
+  } else if(message->length + RELAY_BYTES <= TL_MAX_BYTES) {
     wrap(&relay, message, hops + 1);
     if(hop) {
       tl_platform_send(TL_TO_HOP, hop, relay.data, relay.length);
@@ -179,9 +181,13 @@ tl_transport_say_hello(struct tl_transport *transport, const struct tl_writer *h
   struct tl_writer relay;
 
   unpark(transport, find_hello(transport));
-  tl_transport_send_up(transport, hello, asn, 0);
+  wrap(&relay, hello, 1);
+  if(transport->bearings.rpl_parent) { /* the way that the hello names, and not that of the last command */
+    tl_platform_send(TL_TO_HOP, transport->bearings.rpl_parent, relay.data, relay.length);
+  } else {
+    tl_transport_send_up(transport, hello, asn, 0);
+  }
   if(!transport->bearings.is_root) {
-    wrap(&relay, hello, 1);
     transport->hello_check = check_of(&relay);
     if(!transport->bearings.attached) {
       park(transport, &relay);

@@ -68,12 +68,9 @@
 #define LINK_STATS_CONF_INIT_ETX_FROM_RSSI 0
 #endif
 
-/*
- * An ETX of 11, as in the model, which tagloom-routing.c makes a cost of 8 where the schedule is planned. With
- * Contiki-NG's 4, one unlucky frame costs a node a usable parent.
- */
+/* With Contiki-NG's ETX of 4, one unlucky frame costs a node a usable parent. */
 #ifndef RPL_MRHOF_CONF_MAX_LINK_METRIC
-#define RPL_MRHOF_CONF_MAX_LINK_METRIC ((TAGLOOM_CONF_PLANNED ? 8 : 11) * 128)
+#define RPL_MRHOF_CONF_MAX_LINK_METRIC (11 * 128)
 #endif
 
 /* 10 ms is 328 ticks of a 32,768 Hz clock. The CC2538's port corrects for that, and so must the m3's. */

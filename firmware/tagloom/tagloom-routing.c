@@ -41,11 +41,18 @@ global_address(uip_ipaddr_t *ip, uint16_t address)
 /*--- Forming ---------------------------------------------------------------*/
 
 /* sim/rpl/forming.py explains these. */
-#define FREE_ETX 3
-#define WEAK_DBM (-82)
-#define MOST_WEAK_HOPS 7
+#define FREE_ETX 4
+#define WEAK_DBM (-76)
+#define WEAK_DB_PER_HOP 2
+#define MOST_MORE_HOPS 5
 
 const struct link_stats *__real_rpl_neighbor_get_link_stats(rpl_nbr_t *);
+
+static int32_t
+surcharge(int32_t excess)
+{
+  return TL_MIN(TL_MAX(excess, 0), MOST_MORE_HOPS * LINK_STATS_ETX_DIVISOR);
+}
 
 /* MRHOF takes a link's cost from its ETX here. It is handed the cost in hops of the model's forming objective. */
 const struct link_stats *
@@ -58,9 +65,8 @@ __wrap_rpl_neighbor_get_link_stats(rpl_nbr_t *neighbour)
   if(stats == NULL) {
     return NULL;
   }
-  int32_t weak = TL_MIN(hop + hop * (WEAK_DBM - stats->rssi) * 2 / 3, MOST_WEAK_HOPS * hop);
   costed = *stats;
-  costed.etx = TL_MAX(TL_MAX(hop, weak), stats->etx - FREE_ETX * hop);
+  costed.etx = hop + surcharge(hop * (WEAK_DBM - stats->rssi) / WEAK_DB_PER_HOP) + surcharge(stats->etx - FREE_ETX * hop);
   return &costed;
 }
 

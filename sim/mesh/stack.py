@@ -25,6 +25,7 @@ from ..core.streams import stream
 from ..core.tracing import TracePoints
 from ..environment.medium import Medium
 from ..rpl.context import RplContext
+from ..rpl.forming import Forming
 from ..rpl.profiles import PROFILES, find_objective
 from ..rpl.router import OwnRouter, Router
 from ..rpl.routes import MAX_HOPS, NonStoring, PlannedRoutes, Storing
@@ -87,7 +88,7 @@ class Stack(NodeStates):
         profile = PROFILES[str(rpl.profile)]
         self.rpl_settings = rpl
         """As they apply: resolved and, under a steered schedule, the ready images'."""
-        self.objective = find_objective(rpl, profile)
+        self.objective = Forming() if schedule.steered else find_objective(rpl, profile)
         context = RplContext(
             env,
             rpl,

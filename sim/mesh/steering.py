@@ -12,7 +12,7 @@ from .layers import Layers
 # The constants of the ready images.
 STEERED_RPL: dict[str, Any] = {
     "profile": "lite",
-    "max_etx": 11,
+    "max_neighbours": 10,
     "probing": False,
     "trickle_min_s": 1.024,
     "trickle_doublings": 5,  # a loop must be found before the clocks on it stray from the rest

@@ -30,12 +30,14 @@ class Neighbour:
         "metric",
         "rank",
         "rank_via",
+        "rssi_dbm",
         "sent_us",
     )
 
-    def __init__(self, index: int, etx: float) -> None:
+    def __init__(self, index: int, etx: float, rssi_dbm: float) -> None:
         self.index = index
         self.etx = etx
+        self.rssi_dbm = rssi_dbm
         self.frames = 0
         self._halved_us = _HALF_LIFE_US
         """When `frames` is next halved."""

@@ -24,6 +24,8 @@ class Candidate(Protocol):
     index: int
     """Its place in the network's ids."""
     etx: float
+    rssi_dbm: float
+    """A running mean over its DIOs."""
     rank: int
     metric: Any
     """What its last DIO carried."""

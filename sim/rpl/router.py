@@ -40,6 +40,7 @@ _SIGNIFICANT_HOPS = 4
 _BETTER_FOR_US = 600 * SECOND_US
 _LEAVE_AFTER_US = 300 * SECOND_US
 _URGENT_PROBE_US = 4 * SECOND_US
+_RSSI_WEIGHT = 0.1  # EWMA_ALPHA of Contiki-NG's link statistics
 _RANK_VIA, _LAST_USE = attrgetter("rank_via"), attrgetter("sent_us")
 _COST = attrgetter("cost")
 
@@ -178,6 +179,7 @@ class Router:
         if self.is_root or (neighbour is None and (neighbour := self._admit(sender, rssi_dbm)) is None):
             return
         neighbour.metric = metric
+        neighbour.rssi_dbm += _RSSI_WEIGHT * (rssi_dbm - neighbour.rssi_dbm)
         if dtsn > neighbour.dtsn:  # a unicast DIO can be overtaken by a newer broadcast
             neighbour.dtsn = dtsn
             if neighbour is self.parent:
@@ -251,7 +253,7 @@ class Router:
                 return None
             if self.neighbours.pop(max(others, key=_RANK_VIA).index) is self._urgent:
                 self._urgent = None
-        self.neighbours[index] = Neighbour(index, etx_from_rssi(rssi_dbm) if etx == "rssi" else etx)
+        self.neighbours[index] = Neighbour(index, etx_from_rssi(rssi_dbm) if etx == "rssi" else etx, rssi_dbm)
         if self._probing and not self._probe_timer.running:
             self._probe_timer.start(self._between(self._profile.probe_gap_us))
         return self.neighbours[index]

@@ -10,6 +10,8 @@ from tagloom.common.errors import InputError
 from tagloom.control.node import PLANNED_HELLO_SLOTS, Node, Route
 from tagloom.control.node.bearings import Bearings
 from tagloom.control.record import RX, TX, Cause, Standing
+from tagloom.sim.rpl.forming import Forming
+from tagloom.sim.rpl.neighbours import Neighbour
 from tagloom.sim.run import simulate
 from tagloom.sim.settings import Event
 from tagloom.wire import control as wire
@@ -179,3 +181,28 @@ def test_a_forming_node_tells_the_controller_of_a_new_parent():
     node.outbox.clear()
     node.poll(30 + PLANNED_HELLO_SLOTS)
     assert [wire.parse(data).body.parent for route, data in node.outbox if route is Route.SERIAL] == [3]
+
+
+def test_a_node_on_a_loop_leaves_and_then_sends_no_beacons_until_a_command_comes():
+    node = Node(5, planned=True)
+    node.join(0, 2)
+    node.set_parent(2, 10)
+    assert node.steering().beacon_s
+    node.receive(wire.relayed(wire.emit(wire.Message(9, 0, 20, wire.Probe(1))), hops=64), 40_000, sender=3)
+    node.poll(40_000)
+    assert node.must_leave
+    node.leave()
+    node.join(41_000, 3)
+    node.set_parent(3, 41_010)
+    assert not node.steering().beacon_s
+    node.receive(
+        wire.relayed(wire.emit(wire.Message(5, 1, 42_000, wire.Query(1, 0))), 0, (5,)), 42_000, sender=3
+    )
+    assert node.steering().beacon_s
+
+
+@pytest.mark.parametrize(
+    ("rssi_dbm", "etx", "hops"), [(-60, 1, 1), (-76, 4, 1), (-80, 2, 3), (-60, 6.5, 3.5), (-95, 20, 11)]
+)
+def test_a_forming_network_counts_hops_but_for_weak_and_failing_links(rssi_dbm, etx, hops):
+    assert Forming().link_cost(None, Neighbour(1, etx, rssi_dbm)) == 128 * hops

@@ -18,7 +18,7 @@ def event(at_s, action, node=None, **more):
 
 
 def test_etx_is_a_moving_average_that_is_quick_until_fresh():
-    neighbour = Neighbour(1, 1.0)
+    neighbour = Neighbour(1, 1.0, -60)
     neighbour.record(3, 3, 1)
     assert (neighbour.etx, neighbour.fresh_until_us) == (1.5, 0)
     neighbour.record(8, LITE.dropped_etx(8), 2)
@@ -44,7 +44,7 @@ def test_etx_is_a_moving_average_that_is_quick_until_fresh():
     ],
 )
 def test_cost_and_rank_through_a_neighbour_of_rank_512(objective, etx, cost, rank):
-    neighbour = Neighbour(1, 1.0)
+    neighbour = Neighbour(1, 1.0, -60)
     neighbour.rank, neighbour.etx = 512, etx
     neighbour.appraise(objective, None)
     assert (neighbour.cost, neighbour.rank_via) == (cost, rank)
@@ -203,7 +203,7 @@ def test_squared_etx_leaves_a_poor_link_that_plain_etx_keeps(wired, meshed, squa
     network = wired((0, 1), (1, 2), one_way=poor)
     mesh = meshed(network, 900, "uplink", until_s=600, rpl={"profile": "lite", "squared_etx": squared_etx})
     router = mesh.stack.routers[2]
-    direct = router.neighbours.setdefault(0, Neighbour(0, 2))
+    direct = router.neighbours.setdefault(0, Neighbour(0, 2, -60))
     direct.etx, direct.rank, direct.fresh_until_us, direct.better_since_us = 3.3, 128, 10**9, 0
     direct.appraise(mesh.stack.objective, router)
     router._adopt(direct)

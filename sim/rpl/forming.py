@@ -1,0 +1,27 @@
+"""The objective with which a planned network forms. `firmware/tagloom/tagloom-routing.c` has the same.
+
+RPL has only to carry hellos, and to name parents that commands can follow until the links are surveyed. For
+that a steady route is worth more than a short one. MRHOF's ranks follow the noise of every ETX on the path,
+so on poor links parents keep changing and close loops. Here a link costs one hop, unless it is weak or has
+done clearly badly. None is refused: a jam spoils the ETX of a good link, and without probing only use mends
+it.
+"""
+
+from .objectives import Candidate, Objective, RoutingNode
+
+# Tuned on the scenarios of benchmarks/robustness.py.
+FREE_ETX = 4
+WEAK_DBM, WEAK_DB_PER_HOP = -76, 2
+"""Well above the sensitivity: under fading, the frames of a poor link that do arrive are its strongest."""
+MOST_MORE_HOPS = 5
+"""For weakness, and as many again for a high ETX."""
+
+
+class Forming(Objective):
+    # The last two are RPL Lite's.
+    max_etx, hysteresis, lasting_wins = float("inf"), 192, True
+
+    def link_cost(self, node: RoutingNode, neighbour: Candidate) -> float:
+        weakness = (WEAK_DBM - neighbour.rssi_dbm) / WEAK_DB_PER_HOP
+        more_hops = (min(max(excess, 0), MOST_MORE_HOPS) for excess in (weakness, neighbour.etx - FREE_ETX))
+        return int(self.min_hop_rank * (1 + sum(more_hops)))
