@@ -471,7 +471,7 @@ class Node:
         transport = self.transport
         if transport and self.active is None:
             self._alarm_asn = self._asn + FORGOTTEN_SLOTS
-        if transport and transport.bearings.is_misrouted and not (brings_table or self._wired):
+        if transport and transport.bearings.is_misrouted and not brings_table:
             return
         self._hello_asn = None
         if transport:

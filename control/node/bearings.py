@@ -144,7 +144,7 @@ class Bearings:
     @property
     def is_misrouted(self) -> bool:
         """Whether it is forming, and the last command came by another neighbour than its RPL parent."""
-        return self.rpl_parent not in (0, self._upstream)
+        return self._upstream != 0 and self.rpl_parent not in (0, self._upstream)
 
     def waking_hop(self, asn: int) -> int:
         """The neighbour towards the root that should be listening in its unicast cell now, or 0."""

@@ -36,7 +36,7 @@ class SurveyPart:
         self.first_lap = self._lap_at(asn) + 1
         self.end_lap = max(min(self._lap_at(survey.end), self.first_lap + MAX_LAPS), self.first_lap)
         """The lap after its last."""
-        self._address = address
+        self._address, self._end_asn = address, self._start_of(self.end_lap)
         self._heard: dict[int, _Neighbour] = {}
         self._full = False
         self._weakest: tuple[int, int, int] | None = None  # the least `_worth`, found when the table is full
@@ -44,12 +44,15 @@ class SurveyPart:
 
     def stop(self, asn: int) -> None:
         self.end_lap = max(min(self.end_lap, self._lap_at(asn)), self.first_lap)
+        self._end_asn = self._start_of(self.end_lap)
 
     def action(self, asn: int) -> Action:
         survey = self.survey
+        if asn >= self._end_asn:
+            return IDLE
         cell = cells.cell_at(survey.lane, 1, 0, asn)
         lap, turn = divmod(cell, survey.turns)
-        if not self.first_lap <= lap < self.end_lap or cells.cell_asn(survey.lane, 1, 0, cell) != asn:
+        if lap < self.first_lap or cells.cell_asn(survey.lane, 1, 0, cell) != asn:
             return IDLE
         role = Role.PROBE if turn == cells.probe_turn(survey, lap) else Role.LISTEN
         offset = cells.probe_channel_offset(lap)
@@ -93,6 +96,9 @@ class SurveyPart:
 
     def _lap_at(self, asn: int) -> int:
         return cells.cell_at(self.survey.lane, 1, 0, asn) // self.survey.turns
+
+    def _start_of(self, lap: int) -> int:
+        return cells.cell_asn(self.survey.lane, 1, 0, lap * self.survey.turns)
 
     def _admit(self, address: int, loss_db: int) -> _Neighbour | None:
         """Make an entry for a new neighbour. A full table keeps those of the most worth."""

@@ -163,7 +163,7 @@ tl_bearings_knocked(struct tl_bearings *bearings, bool acknowledged)
 bool
 tl_bearings_is_misrouted(const struct tl_bearings *bearings)
 {
-  return bearings->rpl_parent != 0 && bearings->rpl_parent != bearings->upstream;
+  return bearings->upstream != 0 && bearings->rpl_parent != 0 && bearings->rpl_parent != bearings->upstream;
 }
 
 uint16_t

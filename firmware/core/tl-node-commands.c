@@ -81,7 +81,7 @@ end_hellos(struct tl_node *node, bool brings_table)
   if(transport != NULL && !node->active) {
     node->alarm_asn = node->asn + FORGOTTEN_SLOTS; /* it must not stay awake for ever */
   }
-  if(transport != NULL && tl_bearings_is_misrouted(&transport->bearings) && !brings_table && !node->wired) {
+  if(transport != NULL && tl_bearings_is_misrouted(&transport->bearings) && !brings_table) {
     return;
   }
   node->hello_asn = TL_NEVER;

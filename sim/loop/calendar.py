@@ -1,12 +1,13 @@
 """Many nodes' wake-ups, with one event for each slot that has any."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ..mesh import Mesh
 
 
 class Calendar:
-    """Each key has one appointment, and only an earlier one replaces it. `run(keys, asn)` books the next."""
+    """Each key has one appointment. `run(keys, asn)` books the next."""
 
     def __init__(self, mesh: Mesh, run: Callable[[list[int], int], None]) -> None:
         self._mesh, self._run = mesh, run
@@ -14,15 +15,20 @@ class Calendar:
         self._keys: dict[int, list[int]] = {}
 
     def book(self, key: int, asn: int | None) -> None:
+        """Unless it has an earlier one."""
+        if asn is not None and asn < self._booked.get(key, asn + 1):
+            self.move(key, asn)
+
+    def move(self, key: int, asn: int | None) -> None:
+        """In place of the one that it has, if any."""
         if asn is None:
-            return
-        mesh = self._mesh
-        asn = max(asn, -(-int(mesh.env.now) // mesh.slot_us))
-        if asn < self._booked.get(key, asn + 1):
-            self._booked[key] = asn
+            self._booked.pop(key, None)
+        elif asn != self._booked.get(key):
+            mesh = self._mesh
+            self._booked[key] = asn = max(asn, -(-int(mesh.env.now) // mesh.slot_us))
             if asn not in self._keys:
                 self._keys[asn] = []
-                mesh.at(asn * mesh.slot_us, lambda: self._open(asn))
+                mesh.at(asn * mesh.slot_us, partial(self._open, asn))
             self._keys[asn].append(key)
 
     def _open(self, asn: int) -> None:

@@ -1,19 +1,27 @@
 """A planned network's windows, beats and knocks on the modelled medium, one attempt in a slot.
 
-Only the slots in which some node has a window are visited. A node's own knock cell is not among them: the
-planned schedule counts it as idle listening, and the node is asked about it only when somebody knocks.
+Only the slots in which something can happen are visited:
+
+* A node's own knock cell is not among them. The planned schedule counts it as idle listening, and the node is
+  asked about it only when somebody knocks.
+* In a window for sending the beat, or for gathering, a node does the same in every slot whatever comes of it.
+  Such a node is *standing*. It takes part in the slots that are visited for others, and pays for the rest
+  when its window ends. Most slots of a cycle are of that kind. A tracer has them all visited.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...control import slots
-from ...control.node import Action, Node, Role
+from ...control.node import Action, Node, Role, Table
 from ...control.record import Cause
 from ...radio.timing import ACK_DELAY_US, ACK_WAIT_US, TX_OFFSET_US
 from ...wire import control as wire
 from ...wire import sizes
+from ...wire.control import WindowKind
 from ...wire.sizes import udp_broadcast_frames
 from ..core.addresses import NodeIndex, address_of, index_of
 from ..core.nodesets import node_set
@@ -34,15 +42,36 @@ def cause_of(data: bytes) -> Cause:
     return Cause.FORWARDING if forwards else Cause.CONTROL
 
 
-class _Sending(NamedTuple):
-    action: Action
-    data: bytes
+class _Payload(NamedTuple):
+    """What follows from a frame's bytes."""
+
     frame_bytes: int
+    air_bytes: int
     cause: Cause
 
-    @property
-    def air_bytes(self) -> int:
-        return sizes.PHY_BYTES + self.frame_bytes + sizes.SECURITY_BYTES
+
+@lru_cache(maxsize=1024)
+def _payload(first_byte: bytes, length: int, is_unicast: bool) -> _Payload:
+    frame_bytes = (link_local_frames if is_unicast else udp_broadcast_frames)(length)[0]
+    return _Payload(frame_bytes, sizes.PHY_BYTES + frame_bytes + sizes.SECURITY_BYTES, cause_of(first_byte))
+
+
+class _Sending:
+    __slots__ = ("action", "air_bytes", "cause", "data", "frame_bytes")
+
+    def __init__(self, action: Action, data: bytes) -> None:
+        self.action, self.data = action, data
+        self.frame_bytes, self.air_bytes, self.cause = _payload(data[:1], len(data), action.role is Role.SEND)
+
+
+@dataclass(slots=True)
+class _Standing:
+    table: Table
+    action: Action
+    sent: _Sending | None
+    last_asn: int
+    """Of its window, by the run's count."""
+    unvisited_slots: int
 
 
 class WindowCells:
@@ -64,40 +93,77 @@ class WindowCells:
         self._hopping, self._tsch = mesh.stack.schedule.hopping, mesh.stack.tsch
         self._ran_asn = -1
         self._sequence = 0
+        self._standing: dict[NodeIndex, _Standing] = {}
 
     def book(self, index: NodeIndex) -> None:
         node, origin = self._nodes[index], self._clocks.origin_asn[index]
+        if standing := self._standing.get(index):
+            if not (node.synced and node.active is standing.table):
+                del self._standing[index]
+            elif not (self._trace.frame or self._trace.listen):
+                self._calendar.book(index, standing.last_asn)
+                return
         if node.synced and node.transport:
-            asn = node.transport.next_asn(max(self._next_free_asn(), self._ran_asn + 1) - origin)
+            next_free_asn = -(-int(self._mesh.env.now) // self._mesh.slot_us)
+            asn = node.transport.next_asn(max(next_free_asn, self._ran_asn + 1) - origin)
             self._calendar.book(index, None if asn is None else asn + origin)
 
-    def _next_free_asn(self) -> int:
-        return -(-int(self._mesh.env.now) // self._mesh.slot_us)
-
     def _run(self, indices: list[NodeIndex], asn: int) -> None:
-        self._ran_asn, origins = asn, self._clocks.origin_asn
-        actions = {index: self._nodes[index].action(asn - origins[index]) for index in indices}
+        self._ran_asn, origins, nodes = asn, self._clocks.origin_asn, self._nodes
+        standing = self._standing if asn % slots.FRAME_SLOTS != slots.SPARE_SLOT else {}
+        actions = {index: entry.action for index, entry in standing.items()}
+        for index in indices:
+            if index not in actions:
+                actions[index] = action = nodes[index].action(asn - origins[index])
+                if action.role is Role.BROADCAST or action.role is Role.RECEIVE:
+                    self._begin_standing(index, action, asn)
         for action in list(actions.values()):
             if action.role is Role.SEND and (door := index_of(action.peer)) not in actions:
-                actions[door] = self._nodes[door].action(asn - origins[door])
+                actions[door] = nodes[door].action(asn - origins[door])
         senders: defaultdict[int, dict[NodeIndex, _Sending]] = defaultdict(dict)
-        listeners = []
-        for index, action in actions.items():
-            channel = self._hopping[(asn + action.channel) % len(self._hopping)]
-            if action.role is Role.RECEIVE:
+        listeners, hopping = [], self._hopping
+        for index, action in sorted(actions.items()):
+            role, channel = action.role, hopping[(asn + action.channel) % len(hopping)]
+            if role is Role.RECEIVE:
                 listeners.append((index, channel))
                 if self._trace.listen:
                     self._trace.listen(Listening(asn * self._mesh.slot_us, index, channel))
-            elif action.role in (Role.SEND, Role.BROADCAST):
-                data = self._nodes[index].frame(action, asn - origins[index])
-                frames = link_local_frames if action.role is Role.SEND else udp_broadcast_frames
-                senders[channel][index] = _Sending(action, data, frames(len(data))[0], cause_of(data))
+            elif role is Role.SEND:
+                senders[channel][index] = _Sending(action, nodes[index].frame(action, asn - origins[index]))
+            elif index in standing and (sent := standing[index].sent):
+                senders[channel][index] = sent
+        for entry in standing.values():
+            entry.unvisited_slots -= 1
         reached = {self._listen(index, channel, senders[channel], asn) for index, channel in listeners}
         for channel, sending in senders.items():
             for index, sent in sending.items():
                 self._conclude(index, channel, sent, index in reached, actions, asn)
-        for index in actions:
+        for index in indices:
+            if index in standing and standing[index].last_asn == asn:
+                self._end_standing(index)
             self.book(index)
+
+    def _begin_standing(self, index: NodeIndex, action: Action, asn: int) -> None:
+        """If the node's window, which has this slot, is of that kind."""
+        node, origin = self._nodes[index], self._clocks.origin_asn[index]
+        if node.active is None or asn % slots.FRAME_SLOTS == slots.SPARE_SLOT:
+            return
+        found = node.active.next_window(asn - origin)
+        if found and found[0].kind in (WindowKind.SEND_BEAT, WindowKind.GATHER):
+            sent = (
+                _Sending(action, node.frame(action, asn - origin)) if action.role is Role.BROADCAST else None
+            )
+            length = slots.planned_index(0, found[2]) - slots.planned_index(0, found[1])
+            self._standing[index] = _Standing(node.active, action, sent, origin + found[2] - 1, length)
+
+    def _end_standing(self, index: NodeIndex) -> None:
+        mesh, standing = self._mesh, self._standing.pop(index)
+        if sent := standing.sent:
+            self._tsch.frames_by_cause[sent.cause] += standing.unvisited_slots
+            frame_us = mesh.startup.tx_us + sizes.BYTE_US * sent.air_bytes
+            mesh.charge(index, sent.cause, tx_us=standing.unvisited_slots * frame_us)
+        else:
+            mesh.charge(index, Cause.IDLE, rx_us=standing.unvisited_slots * self._tsch.idle_us)
 
     def _listen(
         self, index: NodeIndex, channel: int, sending: dict[NodeIndex, _Sending], asn: int
@@ -124,7 +190,8 @@ class WindowCells:
             return None
         ack_us = mesh.startup.tx_us + _ACK_US if sent.action.role is Role.SEND else 0
         mesh.charge(index, sent.cause, tx_us=ack_us, rx_us=heard_us)
-        mesh.charge(index, Cause.IDLE, rx_us=-counted_us)
+        if counted_us:
+            mesh.charge(index, Cause.IDLE, rx_us=-counted_us)
         self._nodes[index].receive(sent.data, self._clocks.asn(index), sender=address_of(sender))
         self._dispatch(index)  # the frame may have made its sender the time source
         self._clocks.take_time(index, sender)

@@ -172,7 +172,7 @@ class World:
             for route, data in outbox:
                 self._route(index, route, data)
         if (poll_asn := node.poll_at()) is not None:
-            self._timers.book(index, poll_asn + self.clocks.origin_asn[index])
+            self._timers.move(index, poll_asn + self.clocks.origin_asn[index])
         active, pending, survey = self._seen[index]
         if node.active is not active and node.active:
             table = f"version {node.active.version}, {len(node.active.cells)} tag cells"
