@@ -62,6 +62,8 @@ def place_changes(
     tags = np.bincount(setup.tags.hosts, minlength=len(network)).astype(float)
     estimates = [days_with_root(network, tags, seen, supply, scenario.battery.mains_roots) for seen in before]
     days = np.asarray(pd.DataFrame(estimates).mean())
+    if planned and scenario.battery.mains_roots:  # a root takes over carriers as any mains node does
+        days = np.maximum(days, moved)
     for node in best(days, True):
         overrides = {"network.roots": [network.ids[root] for root in (*network.roots, node)]}
         if scenario.network and scenario.network.sample:

@@ -161,7 +161,7 @@ def wall_series(walls: pd.DataFrame) -> Series:
         [stop for ends in walls[[f"{axis}1", f"{axis}2"]].to_numpy().tolist() for stop in (*ends, None)]
         for axis in "xy"
     )
-    return Series("line", "wall", x, y, _WALL_COLOR, 3)
+    return Series("line", "wall", x, y, _WALL_COLOR, 2)
 
 
 def _marker_px(num_nodes: int) -> float:

@@ -75,6 +75,16 @@ def test_verdicts():
     ]
 
 
+def test_of_the_periods_that_reach_a_goal_the_shortest_comes_first():
+    fixed = {"change": "period", "days_before": 100, "estimate_days": 0, "settings": "{}"}
+    fixed |= {"delivered_percent_before": 100, "delivered_percent": 100}
+    rows = [
+        fixed | {"option": days, "node": f"{days}", "days": days, "reaches_goal": days >= 200}
+        for days in (150, 200, 400) * 2
+    ]
+    assert rank(pd.DataFrame(rows))["node"].tolist() == ["200", "400", "150"]
+
+
 def test_the_forwarder_is_relieved_and_the_advice_holds_when_followed():
     advice = advise(LINE, top=1, seeds=3)
     best = advice.ranking.iloc[0]
