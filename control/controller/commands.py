@@ -23,6 +23,15 @@ _Queues = defaultdict[int, dict[NodeRecord, None]]
 """By the relay at which they wait, or `EVERYWHERE`."""
 
 
+def answer_frames(command: Command) -> int:
+    return max(command.pages.bit_count(), 1) if isinstance(command, Query) else 1
+
+
+def answer_waits(command: Command) -> int:
+    """How many times as long as usual its answer may take."""
+    return 1 + answer_frames(command) // 2
+
+
 class Courier(Protocol):
     """How a command gets to its node. `routed.py` and `planned.py` each have one."""
 
@@ -186,7 +195,4 @@ class CommandQueue:
         if not state.misses:
             state.first_try_asn = asn
         self._next_asn = max(self._next_asn, asn - (BURST - 1) * GAP_SLOTS) + GAP_SLOTS
-        patience = self._courier.send(node, body, asn)
-        if isinstance(body, Query) and body.pages:
-            patience *= 2  # its answer is several frames
-        self._asked[node] = body, asn + patience
+        self._asked[node] = body, asn + self._courier.send(node, body, asn) * answer_waits(body)

@@ -30,6 +30,7 @@ DOUBT_COST = 1.0
 SUSPECT_COST, DOWN_COST = 1e4, 1e7
 """For passing through such a node. A route is never ruled out, so that a node can be found to be back."""
 REFRESH_SLOTS = 100
+"""Routes that could be better are searched anew so often, or after a slot for each node if that is longer."""
 
 
 class Paths:
@@ -51,7 +52,7 @@ class Paths:
         if last_hop:
             self._named[last_hop, address] = 1
         self._last_hops[address], self._stale = last_hop, True
-        self._wrong |= address not in self._before
+        self._wrong |= not last_hop
         return True
 
     def changed(self) -> None:
@@ -68,13 +69,18 @@ class Paths:
 
     def route(self, address: int, asn: int) -> list[int]:
         """From a root to `address`, both included; empty if none is known."""
-        if self._wrong or (self._stale and asn >= self._found_asn + REFRESH_SLOTS):
+        refresh_asn = self._found_asn + max(REFRESH_SLOTS, len(self._nodes))
+        if self._wrong or (self._stale and asn >= refresh_asn):
             self._find()
             self._found_asn, self._stale, self._wrong = asn, False, False
-        route = []
-        while address in self._before:
+        route: list[int] = []
+        while address:
+            # A node that has appeared since the last search is reached by the hop that it names.
+            before = self._before.get(address, self._last_hops.get(address) or None)
+            if before is None or len(route) > len(self._nodes):
+                return []
             route.append(address)
-            address = self._before[address]
+            address = before
         return route[::-1]
 
     def _find(self) -> None:

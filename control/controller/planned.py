@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 
 from ...wire import control as wire
-from ...wire.control import EVERYONE, Command, Message, Query, Relay
+from ...wire.control import EVERYONE, Command, Message, Relay
 from ..config import Config
 from ..planner.timetable import Timetables
-from .commands import MOST_PATIENCE
+from .commands import MOST_PATIENCE, answer_frames, answer_waits
 from .expected import ExpectedReads
 from .heartbeat import Heartbeat, last_beat_asn, next_beat
 from .node_state import NodeRecord
@@ -68,8 +68,7 @@ class PlannedNetwork:
         hops = max(len(route) - 1, 1)
         likely_slots = hops * self._hop_slots + DEVIATIONS * math.sqrt(hops) * self._hop_deviation_slots
         patience_slots = min(round(max(likely_slots, LEAST_PATIENCE_SLOTS)), self._most_patience_slots)
-        answers = max(body.pages.bit_count(), 1) if isinstance(body, Query) else 1
-        self.pace.hold(route, len(frames) + answers, asn + patience_slots)
+        self.pace.hold(route, len(frames) + answer_frames(body), asn + patience_slots * answer_waits(body))
         return min(patience_slots << node.commands.misses, self._most_patience_slots)
 
     def measured(self, node: NodeRecord, round_trip_slots: int) -> None:

@@ -211,7 +211,10 @@ class Node:
             self.must_leave = leave_at is not None and leave_at <= asn
         if self._alarm_asn is not None and self._alarm_asn <= asn:
             self._alarm_asn = None
-            self._start_hellos()
+            # The answer must be back before the lease ends, however short that is.
+            self._start_hellos(
+                within_slots=(self.active.lease - asn) // 2 + 1 if self.active else LAST_HELLO_SLOTS
+            )
         if self._hello_asn is not None and self._hello_asn <= asn:
             self._say_hello()
         if self._latest and self.buffer.due_at is not None and self.buffer.due_at <= asn:
@@ -460,11 +463,9 @@ class Node:
             dropped=(self.buffer.dropped + (transport.cargo.dropped if transport else 0)) & 0xFFFF,
         )
 
-    def _start_hellos(self) -> None:
-        self._hello_gap_slots, self._hello_asn = (
-            self._first_gap_slots,
-            self._asn + self._draw(self._first_gap_slots),
-        )
+    def _start_hellos(self, within_slots: int = LAST_HELLO_SLOTS) -> None:
+        self._hello_gap_slots = min(self._first_gap_slots, within_slots)
+        self._hello_asn = self._asn + self._draw(self._hello_gap_slots)
 
     def _end_hellos(self, brings_table: bool) -> None:
         """A command has come. If by a parent that RPL has since left, its answer may well be lost."""

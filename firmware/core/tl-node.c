@@ -22,11 +22,17 @@ first_gap_slots(const struct tl_node *node)
   return node->planned ? PLANNED_HELLO_SLOTS : ROUTED_HELLO_SLOTS;
 }
 
+static void
+start_hellos_within(struct tl_node *node, uint32_t slots)
+{
+  node->hello_gap_slots = TL_MIN(first_gap_slots(node), slots);
+  node->hello_asn = node->asn + draw(node, node->hello_gap_slots);
+}
+
 void
 tl_node_start_hellos(struct tl_node *node)
 {
-  node->hello_gap_slots = first_gap_slots(node);
-  node->hello_asn = node->asn + draw(node, first_gap_slots(node));
+  start_hellos_within(node, LAST_HELLO_SLOTS);
 }
 
 void
@@ -230,7 +236,8 @@ tl_node_poll(struct tl_node *node, uint32_t asn)
   }
   if(node->alarm_asn <= asn) {
     node->alarm_asn = TL_NEVER;
-    tl_node_start_hellos(node);
+    /* The answer must be back before the lease ends, however short that is. */
+    start_hellos_within(node, node->active ? (node->table.lease - asn) / 2 + 1 : LAST_HELLO_SLOTS);
   }
   if(node->hello_asn <= asn) {
     tl_node_say_hello(node);

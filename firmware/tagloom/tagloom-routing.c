@@ -41,7 +41,7 @@ global_address(uip_ipaddr_t *ip, uint16_t address)
 /*--- Forming ---------------------------------------------------------------*/
 
 /* sim/rpl/forming.py explains these. */
-#define FREE_ETX 4
+#define FREE_ETX 7
 #define WEAK_DBM (-76)
 #define WEAK_DB_PER_HOP 2
 #define MOST_MORE_HOPS 5

@@ -36,7 +36,6 @@ READINGS_PER_FRAME = 6
 REPORTS_PER_S = 0.01
 DEEP_SLEEP_MODE = 2
 """The power mode of a planned network's ready node image. Other images, and roots, stay in mode 0."""
-_ROOT_BEACON_SLOTS = 200  # its 2 s in slots of 10 ms; a turn comes every 165
 
 
 def build_mesh(setup: Setup, uplink_load: list[float] | None = None) -> Mesh:
@@ -209,10 +208,7 @@ class World:
             self._steering[index] = steering
             schedule.steer(index, steering)
             parent, source = (index_of(a) if a else None for a in (steering.parent, steering.time_source))
-            beacon_us = steering.beacon_s * SECOND_US
-            if index in self.mesh.roots:  # with long slots its beacons would take every turn from its DIOs
-                beacon_us = max(beacon_us, _ROOT_BEACON_SLOTS * self.mesh.slot_us)
-            self.mesh.stack.steer(index, parent, source, beacon_us, steering.keeps_alive)
+            self.mesh.stack.steer(index, parent, source, steering.beacon_s * SECOND_US, steering.keeps_alive)
 
     def _route(self, index: NodeIndex, route: Route | Hop, data: bytes) -> None:
         mesh = self.mesh

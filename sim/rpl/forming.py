@@ -10,7 +10,8 @@ it.
 from .objectives import Candidate, Objective, RoutingNode
 
 # Tuned on the scenarios of benchmarks/robustness.py.
-FREE_ETX = 4
+FREE_ETX = 7
+"""High, since one frame that is dropped in a jam takes a new link's ETX to 6.5."""
 WEAK_DBM, WEAK_DB_PER_HOP = -76, 2
 """Well above the sensitivity: under fading, the frames of a poor link that do arrive are its strongest."""
 MOST_MORE_HOPS = 5

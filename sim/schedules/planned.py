@@ -4,6 +4,8 @@ Only these cells go through TSCH's queues. The windows, the beats and the knocks
 and `sim/loop/window_cells.py` plays them out. What a node listens to here follows its `Steering`.
 """
 
+from dataclasses import replace
+
 from ...common.errors import SettingError
 from ...control import slots
 from ...control.node import Steering
@@ -40,6 +42,11 @@ class Planned(Schedule):
             (frame * slots.FRAME_SLOTS + slots.SHARED_SLOT, 0) for frame in range(slots.ROOT_TURN_FRAMES)
         ]
         self._roots_turn, self._others_turns = turns.lane(shared[:1]), turns.lane(shared[1:])
+        # As in the firmware, a root's other broadcasts may have every second turn, and there go before a
+        # beacon.
+        self._roots_odd_turn = replace(
+            self._roots_turn, length=2 * turns.length, slots=(turns.length,), priority=-1
+        )
         self._steering = [_FORMING] * len(mesh.network)
 
     def joined(self, node: NodeIndex) -> None:
@@ -61,7 +68,9 @@ class Planned(Schedule):
 
     def lane(self, node: NodeIndex, neighbour: int) -> Lane | None:
         if neighbour in (BROADCAST, BEACON):
-            return self._roots_turn if node in self.mesh.roots else self._others_turns
+            if node not in self.mesh.roots:
+                return self._others_turns
+            return self._roots_turn if neighbour == BEACON else self._roots_odd_turn
         steering = self._steering[node]
         if address_of(neighbour) in steering.brisk_neighbours:
             return self._by_stride[1].lane(self._unicast_cells(neighbour, 1, brisk=True))

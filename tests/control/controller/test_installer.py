@@ -129,12 +129,13 @@ def test_a_node_that_may_run_an_old_table_is_left_out_of_the_renewal(pair):
     assert pair.node.active.lease == lease
 
 
-def test_a_node_that_misses_every_renewal_asks_for_its_own_before_its_lease_ends():
-    pair = Pair(lead_slots=0, lease_s=None)
+@pytest.mark.parametrize("lease_s", [None, 60])
+def test_a_node_that_misses_every_renewal_asks_for_its_own_before_its_lease_ends(lease_s):
+    pair = Pair(lead_slots=0, lease_s=lease_s)
     pair.assign([0])
     first = pair.settle().node.active
-    for _ in range(30 * pair.config.lease_slots // 1000):
-        pair.asn += 1000
+    for _ in range(30 * pair.config.lease_slots // 500):
+        pair.asn += 500
         pair.renewal()  # and is lost
         pair.node.poll(pair.asn)
         for hello in pair.sent():

@@ -202,7 +202,7 @@ def test_a_node_on_a_loop_leaves_and_then_sends_no_beacons_until_a_command_comes
 
 
 @pytest.mark.parametrize(
-    ("rssi_dbm", "etx", "hops"), [(-60, 1, 1), (-76, 4, 1), (-80, 2, 3), (-60, 6.5, 3.5), (-95, 20, 11)]
+    ("rssi_dbm", "etx", "hops"), [(-60, 1, 1), (-76, 7, 1), (-80, 2, 3), (-60, 9.5, 3.5), (-95, 20, 11)]
 )
 def test_a_forming_network_counts_hops_but_for_weak_and_failing_links(rssi_dbm, etx, hops):
     assert Forming().link_cost(None, Neighbour(1, etx, rssi_dbm)) == 128 * hops
