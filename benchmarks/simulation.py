@@ -59,7 +59,7 @@ def simulate(workload: Workload, seed: int) -> Record:
         env,
         workload.network(),
         DURATION_S,
-        # As in TSCH-Sim: perfect clocks, beacons that end no silence, and a first ETX from the RSSI.
+        # As in TSCH-Sim: perfect clocks, beacons that end no silence, and its own RPL.
         TschSettings(schedule=workload.schedule, drift_ppm=0, beacons_resync=False),
         RplSettings(profile="tsch-sim", probing=chatty, dao_ack=chatty, initial_etx="rssi"),
         TrafficSettings(period_s=workload.period_s, payload_bytes=60, start_s=START_S, stop_s=STOP_S),
@@ -154,10 +154,10 @@ def speed(full: bool) -> None:
     checkout = os.environ.get("TSCH_SIM")
     print("CPU seconds, transmissions and delivery: medians over seeds")
     for workload, seeds, limit in (
-        (Workload(100, "minimal"), 10 if full else 3, 0.5),
-        (Workload(100, "orchestra"), 10 if full else 3, 0.5),
-        (Workload(300, "minimal", 600), 3 if full else 1, 0.5),
-        (Workload(300, "minimal"), 3 if full else 1, 1.0),
+        (Workload(100, "minimal"), 10 if full else 3, 0.10),
+        (Workload(100, "orchestra"), 10 if full else 3, 0.10),
+        (Workload(300, "minimal", 600), 3 if full else 1, 0.07),
+        (Workload(300, "minimal"), 3 if full else 1, 0.20),
     ):
         runs: dict[str, list[Run]] = {"tagloom": [], "TSCH-Sim": []}
         for seed in range(1, seeds + 1):
@@ -175,7 +175,7 @@ def speed(full: bool) -> None:
             )
         if checkout:
             ratio = cpu_s["tagloom"] / cpu_s["TSCH-Sim"]
-            print(f"    ratio {ratio:.2f}; at most {limit}: {verdict(ratio <= limit)}")
+            print(f"    ratio {ratio:.3f}; at most {limit}: {verdict(ratio <= limit)}")
 
 
 def scale(full: bool) -> None:

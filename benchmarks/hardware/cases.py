@@ -11,6 +11,8 @@ from typing import Any
 
 import yaml
 
+from tagloom.sim.environment.channel_links import AUDIBLE_PDR
+
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("TAGLOOM_DATA", HERE.parents[2] / "shared" / "data")) / "hardware"
 
@@ -78,16 +80,27 @@ def _table(name: str) -> list[dict[str, str]]:
     return list(csv.DictReader((DATA / name).read_text().splitlines()))
 
 
+def _by_hops(root: str, links: list[dict[str, str]]) -> list[str]:
+    """The real root asks the nodes in the order in which it first heard of them, so the nearer ones first."""
+    order = [root]
+    for node in order:
+        heard_by = [row["dst"] for row in links if row["src"] == node and float(row["pdr"]) >= AUDIBLE_PDR]
+        order += [other for other in heard_by if other not in order]
+    return order
+
+
 def m3_cases() -> Iterator[Case]:
     base = yaml.safe_load((HERE / "m3.yaml").read_text())
-    nodes = sorted({row["src"] for row in _table("m3-sparse-links.csv")} - {M3_LEFT_OUT})
+    links = _table("m3-sparse-links.csv")
+    nodes = sorted({row["src"] for row in links} - {M3_LEFT_OUT})
+    asked = [node for node in _by_hops(str(base["network"]["roots"][0]), links)[1:] if node in nodes]
     for row in _table("m3-sparse-results.csv"):
         values = {
             "network.links": str(DATA / "m3-sparse-links.csv"),
             "network.nodes": nodes,
             "tsch.orchestra.unicast_slots": int(row["unicast_slots"]),
             **M3_SCHEDULERS[row["scheduler"]],
-            **(M3_QUERY if row["traffic"] == "query" else {}),
+            **(M3_QUERY | {"traffic.nodes": asked} if row["traffic"] == "query" else {}),
         }
         measured = {"delivery": float(row["pdr_percent"]), "duty": float(row["duty_percent"])}
         name = f"{row['scheduler']} {row['unicast_slots']}"
@@ -116,7 +129,7 @@ def firefly_cases(folder: Path) -> Iterator[Case]:
 
 
 def _delivery_ratio(row: dict[str, str]) -> float:
-    """An acknowledged attempt crossed the link both ways. Both counts include collisions."""
+    """The counts include collisions, which the model adds itself. The root leaves the link half the loss."""
     if (attempts := int(row["unicast_attempts"])) >= _FEWEST_ATTEMPTS:
         return math.sqrt(int(row["unicast_acked"]) / attempts)
     return min(1.0, int(row["broadcasts_heard"]) / int(row["broadcasts_sent"]))

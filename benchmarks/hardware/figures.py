@@ -56,7 +56,7 @@ def run_images(scenario: dict[str, Any], seed: int, firmware: FirmwareSettings) 
 def run_tsch_sim(scenario: dict[str, Any], seed: int, checkout: Path) -> Figures | None:
     """None for ALICE and for non-storing RPL, which TSCH-Sim lacks. Its duty cycle is over the whole run."""
     setup = _setup(scenario, seed)
-    if setup.tsch.schedule != "orchestra" or setup.rpl.resolved().mode != "storing":
+    if not str(setup.tsch.schedule).startswith("orchestra") or setup.rpl.resolved().mode != "storing":
         return None
     with tempfile.TemporaryDirectory() as folder:
         configuration = Path(folder, "config.json")

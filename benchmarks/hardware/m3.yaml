@@ -8,7 +8,7 @@ network:
 radio:
   board: m3
 tsch:
-  schedule: orchestra
+  schedule: orchestra[firmware=survey]
   orchestra:
     unicast: receiver
     unicast_slots: 19
@@ -20,6 +20,7 @@ tsch:
 rpl:
   profile: classic
   mode: storing
+  initial_etx: rssi
   max_neighbours: 50
   max_routes: 50
 traffic:

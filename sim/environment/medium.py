@@ -204,6 +204,27 @@ class Medium:
                 return sender, link.rssi_dbm
         return None
 
+    def answer_gain(self, sender: NodeIndex, receiver: NodeIndex, channel: int) -> float:
+        """By what factor the acknowledgement of a frame that arrived is likelier than its link says.
+
+        Where links are means over channels, the loss that noise does not explain comes from the channels in
+        which the link has faded. A fade is the same both ways, and the frame has shown that there is none.
+        """
+        if not self._strays:
+            return 1.0
+        links = self.links_on(channel).links
+        there, back = links[sender].get(receiver), links[receiver].get(sender)
+        return 1 / (max(there.chance(0), back.chance(0)) or 1.0) if there and back else 1.0
+
+    def acknowledges(
+        self, receiver: NodeIndex, sender: NodeIndex, channel: int, time_us: int, air_bytes: int
+    ) -> bool:
+        """Whether the acknowledgement gets back. It meets fading and outside interference, but no frame."""
+        locked = self.lock_on(sender, 1 << receiver, channel, time_us)
+        outside_mw = self.outside_mw(sender, channel, time_us) if self.outsiders else 0.0
+        draw = self.link_draw() / self.answer_gain(sender, receiver, channel)
+        return locked is not None and self.arrives(locked[1], locked[2], outside_mw, air_bytes, draw)
+
     def receptions(
         self,
         senders: Iterable[int],

@@ -215,10 +215,7 @@ class WindowCells:
         if peer == BROADCAST:
             return
         medium, now_us = mesh.medium, int(mesh.env.now)
-        outside_mw = medium.outside_mw(index, channel, now_us) if medium.outsiders else 0.0
-        answered = arrived and bool(
-            medium.receive(index, 1 << peer, channel, now_us, outside_mw, _ACK_AIR_BYTES)
-        )
+        answered = arrived and medium.acknowledges(peer, index, channel, now_us, _ACK_AIR_BYTES)
         waited_us = ACK_WAIT_US // 2 + _ACK_US if answered else ACK_WAIT_US
         mesh.charge(index, sent.cause, rx_us=mesh.startup.rx_us + waited_us)
         if answered:

@@ -140,7 +140,10 @@ class Forwarder(Junction):
         node = router.index
         if packet.target == ROOT or packet.rising:
             if self._routers[sender].rank < router.rank and not self._steered[node]:
-                router.found_loop(sender, self._routers[sender].rank)
+                packet.rank_errors += 1
+                if not router.found_loop(sender, self._routers[sender].rank, packet.rank_errors):
+                    self.lost(node, packet, "hop_limit")
+                    return
             if packet.kind is _DAO:
                 self._family.descendant_seen(node, packet.origin)
         if packet.hops >= MAX_HOPS:

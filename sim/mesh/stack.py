@@ -70,7 +70,7 @@ class Stack(NodeStates):
             tsch, rpl = tsch.model_copy(update=STEERED_TSCH), RplSettings(**STEERED_RPL).resolved()
 
         self._association = association = Association(self, application)
-        orphans = OrphanWatch(self, application, association)
+        orphans = OrphanWatch(self, application, association, medium.links_on(schedule.hopping[0]))
         family = Family(self, application, orphans)
         self.forwarder = forwarder = Forwarder(self, application, family)
         self.fates, self.packet_log = forwarder.fates, forwarder.packet_log

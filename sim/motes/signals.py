@@ -131,7 +131,10 @@ class Signals:
                     strongest[index] = signal
         for index, signal in strongest.items():
             mote, link = motes[index], signal.links[index]
-            delivered = self._medium.link_draw() < chance_alone(link.pdr, link.frailty, signal.air_bytes)
+            chance = chance_alone(link.pdr, link.frailty, signal.air_bytes)
+            if signal.frame and signal.frame[0] & 7 == 2:  # the frame type of an acknowledgement
+                chance *= self._medium.answer_gain(index, signal.sender.index, signal.channel)
+            delivered = self._medium.link_draw() < chance
             if delivered or link.pdr >= AUDIBLE_PDR:
                 signal.receivers.append((mote, delivered))
                 self._locks[mote] = signal

@@ -69,6 +69,12 @@ class Profile:
     """One in so many of a root's DIOs asks for new DAOs: without acknowledgements, and with. 0 is none."""
     repairs_routes: bool = True
     """In storing mode: whether a change of parent withdraws the old route and renews the subtree's."""
+    rejoins_at_once: bool = False
+    """Whether a node without a candidate takes any neighbour that has a route, even its own child."""
+    leaves_when_orphaned: bool = True
+    """Whether five minutes without a parent make a node leave TSCH, even if a root is within reach."""
+    drops_in_loops: bool = False
+    """Whether a packet is dropped at its second error of rank."""
     acks_each_hop: bool = False
     """In storing mode: whether each parent answers a DAO itself. If not, the root's answer is passed down."""
     solicits_at_once: bool = False
@@ -106,6 +112,9 @@ CLASSIC = Profile(
     probes_fresh_links=True,
     keeps_stale_parent=False,
     dios_per_refresh=(1, 1),
+    rejoins_at_once=True,
+    leaves_when_orphaned=False,
+    drops_in_loops=True,
 )
 TSCH_SIM = replace(
     LITE,

@@ -7,8 +7,9 @@ A router other than a root is in one of four states:
     advertising   Trickle sends its DIOs                 no candidate is left, or `repair`: detached
     detached      advertises infinite rank; sends DIS    a usable DIO: joined
 
-After 300 s without a parent the router forgets the DODAG, and reports that it is `orphaned`. RPL Classic
-skips the second state; `profiles.py` has the other differences between the two implementations.
+After 300 s without a parent the router forgets its neighbours and, in RPL Lite, reports that it is
+`orphaned`. RPL Classic skips the second state, and enters the last only if no neighbour at all has a route.
+`profiles.py` has the other differences between the implementations.
 
 Each DIO and each finished unicast changes one neighbour's cost, and `_reconsider` decides whether the parent
 should change. The best candidate wins if it beats the parent by the objective's hysteresis or, in RPL Lite,
@@ -198,13 +199,20 @@ class Router:
                 self._challenged = True
             self._reconsider(neighbour, now_us)
 
-    def found_loop(self, sender: int, sender_rank: int) -> None:
-        """An upward packet came from a node that ranks above this one (RFC 6550, 11.2): put both right."""
+    def found_loop(self, sender: int, sender_rank: int, errors: int) -> bool:
+        """An upward packet came from a node that ranks above this one (RFC 6550, 11.2): put both right.
+
+        Returns whether the packet, which has met so many `errors`, may go on.
+        """
         if not self._packets.waiting(self.index, sender):
             self.send_dio(sender)
         if self.parent and self.parent.index == sender:
             self.parent.rank = max(sender_rank, self.rank + self._hop_rank)
             self._reconsider(self.parent, int(self._env.now))
+        if errors > 1 and self._profile.drops_in_loops:
+            self.solicited()
+            return False
+        return True
 
     def distrust(self, index: int) -> None:
         """Take no route through this neighbour until its next DIO."""
@@ -280,7 +288,10 @@ class Router:
         if parent is None or self._may_have_better_parent(parent, now_us):
             self._adopt(self._choose(now_us))
         elif parent.rank_via != self.rank:
-            self._adopt(parent if parent.rank_via <= self._ceiling() else self._choose(now_us))
+            if parent.rank_via <= self._ceiling():
+                self._take_rank(parent.rank_via)
+            else:
+                self._adopt(self._choose(now_us))
 
     def _may_have_better_parent(self, parent: Neighbour, now_us: int) -> bool:
         """False only where a search among the neighbours is sure to keep `parent`."""
@@ -293,11 +304,14 @@ class Router:
 
     def _ceiling(self) -> int:
         """The highest rank that the node may take without a local repair (RFC 6550, 8.2.2.4)."""
-        return min(INFINITE_RANK - 1, self._lowest_rank + self._max_increase)
+        ceiling = self._lowest_rank + self._max_increase
+        return ceiling if ceiling < INFINITE_RANK else INFINITE_RANK - 1
 
     def _choose(self, now_us: int) -> Neighbour | None:
         """The best candidate, if its link is fresh. Otherwise it is probed, and the best fresh one serves."""
         candidates = self._candidates(now_us)
+        if not candidates and self.parent and self._profile.rejoins_at_once:
+            candidates = self._start_over()
         if not candidates:
             return None
         best = self._best(candidates, now_us)
@@ -311,6 +325,17 @@ class Router:
         if fresh := [candidate for candidate in candidates if now_us < candidate.fresh_until_us]:
             return self._best(fresh, now_us)
         return None if self.parent is None and self._profile.cautious else best
+
+    def _start_over(self) -> list[Neighbour]:
+        """RPL Classic's local repair is over before a DIO can poison the routes. Any rank will then do."""
+        candidates = [
+            neighbour for neighbour in self.neighbours.values() if neighbour.rank_via < INFINITE_RANK
+        ]
+        if candidates:
+            self._lowest_rank = INFINITE_RANK
+            self.solicited()
+            self._events.dao_requested(self.index)
+        return candidates
 
     def _candidates(self, now_us: int) -> list[Neighbour]:
         """The neighbours that could be the parent. Also renews the bounds on rivals, and who is better."""
@@ -355,22 +380,27 @@ class Router:
             if old is not None:
                 self._detach(old)
             return
-        self.parent, self.rank = parent, parent.rank_via
-        if self.rank < self._lowest_rank:
-            self._lowest_rank = self.rank
-        announces_parents, change = self._profile.announces_parents, abs(self.rank - self._advertised_rank)
-        if self.advertising and change > _SIGNIFICANT_HOPS * self._hop_rank and not announces_parents:
-            self._advertised_rank = self.rank
-            self.trickle.reset()
+        self.parent = parent
+        self._take_rank(parent.rank_via)
         if parent is not old:
             self._challenged = True
             if old is None:
                 self.advertising = not self._profile.cautious
                 self.trickle.stop()
                 self._leave_timer.stop()
-            if announces_parents:
+            if self._profile.announces_parents:
                 self.solicited()
             self._events.parent_changed(self.index, old and old.index, parent.index)
+
+    def _take_rank(self, rank: int) -> None:
+        self.rank = rank
+        if rank < self._lowest_rank:
+            self._lowest_rank = rank
+        if self._profile.announces_parents or not self.advertising:
+            return
+        if abs(rank - self._advertised_rank) > _SIGNIFICANT_HOPS * self._hop_rank:
+            self._advertised_rank = rank
+            self.trickle.reset()
 
     def _detach(self, old: Neighbour) -> None:
         """Poison the routes through this node, and ask for DIOs."""
@@ -390,7 +420,10 @@ class Router:
 
     def _give_up(self) -> None:
         self._leave()
-        self._events.orphaned(self.index)
+        if self._profile.leaves_when_orphaned:
+            self._events.orphaned(self.index)
+        else:
+            self._leave_timer.start(_LEAVE_AFTER_US)
 
     def _leave(self) -> None:
         self.neighbours.clear()

@@ -45,6 +45,7 @@ class Alice(Orchestra):
         if rules.unicast_slots > (most := 65_535 // _TURNS):
             raise SettingError("tsch.orchestra.unicast_slots", f"ALICE takes {most:,} at most; lower it")
         super().__init__(mesh)
+        self._common_offset, self._beacon_offset = 1, 0
         self._by_receiver = False
         self._by_link = channel_offsets == "link"
         self._known_cells: dict[tuple[int, int], list[Cell]] = {}
@@ -63,9 +64,8 @@ class Alice(Orchestra):
             period, offsets, cells = self._rules.unicast_slots, max(1, len(self.hopping) - 1), []
             for turn in range(_TURNS):
                 rest, slot = divmod(_mix(link ^ turn), period)
-                # Offset 0 is left to the common cell.
-                cells.append(
-                    (turn * period + slot, 1 + (rest if self._by_link else self.numbers[receiver]) % offsets)
-                )
+                # As in the authors' firmware, a link's offset is never 0, and a receiver's can be any.
+                offset = 1 + rest % offsets if self._by_link else self._hashes[receiver]
+                cells.append((turn * period + slot, offset))
             self._known_cells[sender, receiver] = cells
         return self._known_cells[sender, receiver]

@@ -1,5 +1,7 @@
 """Orchestra (Duquennoy et al., SenSys 2015), with the rules, hashes and priorities of Contiki-NG 5.0."""
 
+from typing import Literal
+
 from ...common.errors import SettingError
 from ..core.nodesets import members
 from ..core.packet import BEACON, BROADCAST
@@ -7,16 +9,22 @@ from .base import CONTENDED_SHARE, Schedule
 from .cells import Cell, Lane
 from .view import MeshView
 
-# Contiki-NG's channel offsets. Unicast cells share the rest of the hopping sequence.
-_COMMON_OFFSET, _BEACON_OFFSET, _FIRST_UNICAST_OFFSET = 0, 1, 2
+_FIRST_UNICAST_OFFSET = 2  # in Contiki-NG 5.0, after the common cell's and the beacons'
 
 
 class Orchestra(Schedule):
-    """Three slotframes, in order of priority: beacons, unicasts, and a common cell for everything else."""
+    """Three slotframes, in order of priority: beacons, unicasts, and a common cell for everything else.
+
+    Args:
+        mesh: As for any schedule.
+        firmware: `survey` is the firmware of Elsts et al.'s survey, which derives from Contiki-NG 4. There
+            a node listens in the common cell in preference to a unicast cell, unicasts spread over all
+            channels, and the non-storing rule counts a backoff down in every slot.
+    """
 
     usable_share = CONTENDED_SHARE
 
-    def __init__(self, mesh: MeshView) -> None:
+    def __init__(self, mesh: MeshView, firmware: Literal["5.0", "survey"] = "5.0") -> None:
         super().__init__(mesh)
         rules = self._rules = self.settings.orchestra
         self._storing = mesh.rpl_settings.mode != "non-storing"
@@ -28,6 +36,8 @@ class Orchestra(Schedule):
             )
         self._by_receiver = rules.unicast == "receiver"
         self.drops_for_old_parent = self._storing and rules.unicast != "sender"
+        self._is_survey = firmware == "survey"
+        self._common_offset, self._beacon_offset = (3, 0) if self._is_survey else (0, 1)
         self._add_slotframes()
         self._hashes = [number % 256 for number in self.numbers]
         self._confirmed: set[int] = set()
@@ -38,14 +48,17 @@ class Orchestra(Schedule):
     def _add_slotframes(self) -> None:
         rules = self._rules
         self._beacons = self.slotframe(rules.beacon_slots)
-        self._unicast = self.slotframe(rules.unicast_slots)
-        self._common = self.slotframe(rules.common_slots, send_priority=3)
+        if self._is_survey:
+            self._common = self.slotframe(rules.common_slots, send_priority=3)
+        self._unicast = self.slotframe(rules.unicast_slots, send_priority=1)
+        if not self._is_survey:
+            self._common = self.slotframe(rules.common_slots, send_priority=3)
         if rules.root_rule:
             self._root_listens = self.slotframe(1)
             self._to_root = self.slotframe(rules.root_slots, send_priority=2)
 
     def joined(self, node: int) -> None:
-        self._common.listen(node, 0, _COMMON_OFFSET)
+        self._common.listen(node, 0, self._common_offset)
         if self._by_receiver:
             self._unicast.listen(node, *self._cells(node, node)[0])
         if self._rules.root_rule and node in self.mesh.roots:
@@ -57,11 +70,11 @@ class Orchestra(Schedule):
 
     def lane(self, node: int, neighbour: int) -> Lane:
         if neighbour == BEACON:
-            return self._beacons.lane([(self._hashes[node], _BEACON_OFFSET)], shared=False)
+            return self._beacons.lane([(self._hashes[node], self._beacon_offset)], shared=False)
         if self._rules.root_rule and neighbour in self.mesh.roots:
             return self._to_root.lane([(self._hashes[node], self._offset(neighbour))])
         if neighbour == BROADCAST:
-            return self._common.lane([(0, _COMMON_OFFSET)])
+            return self._common.lane([(0, self._common_offset)])
         # In Contiki-NG these cells are for no neighbour in particular, so each one counts down every backoff.
         countdown = [
             (self._common.length, 0),
@@ -69,7 +82,7 @@ class Orchestra(Schedule):
         ]
         if self._listens_for(neighbour, node):
             return self._unicast.lane(self._cells(node, neighbour), countdown=countdown)
-        return self._common.lane([(0, _COMMON_OFFSET)], countdown=countdown)
+        return self._common.lane([(0, self._common_offset)], countdown=countdown)
 
     def capacity(self, neighbours: int, upward: bool) -> float:
         """A node that is not yet known as a child uses the common cell, which is too rare to count."""
@@ -82,7 +95,7 @@ class Orchestra(Schedule):
 
     def time_source_changed(self, node: int, old: int | None, new: int) -> None:
         self._beacons.clear(node)
-        self._beacons.listen(node, self._hashes[new], _BEACON_OFFSET)
+        self._beacons.listen(node, self._hashes[new], self._beacon_offset)
 
     def parent_changed(self, node: int, old: int | None, new: int | None) -> None:
         self._confirmed.discard(node)
@@ -116,6 +129,8 @@ class Orchestra(Schedule):
         """The non-storing rule has a cell to every neighbour, and the others to parent and children."""
         if self._storing:
             peers = self._family(node)
+        elif self._is_survey:
+            return list(range(self._rules.unicast_slots))
         else:
             peers = members(self.mesh.medium.links_on(self.hopping[0]).audible[node])
         return sorted({self._cells(node, peer)[0][0] % self._rules.unicast_slots for peer in peers})
@@ -135,5 +150,7 @@ class Orchestra(Schedule):
         return [(slot, self._offset(receiver))]
 
     def _offset(self, receiver: int) -> int:
+        if self._is_survey:
+            return self._hashes[receiver]
         spare = len(self.hopping) - _FIRST_UNICAST_OFFSET
         return _FIRST_UNICAST_OFFSET + self._hashes[receiver] % spare if spare > 0 else 1

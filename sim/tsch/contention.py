@@ -91,23 +91,25 @@ class Contention:
         if listeners.bit_count() >= CROWD_FROM and not self._medium.fading_db:
             return self._gather().decoders(sender.index, listeners, air_bytes)
         found = []
-        for listener in members(listeners):
+        while listeners:
+            listener = listeners.bit_length() - 1
+            listeners ^= 1 << listener
             if (rssi_dbm := self.decode(sender, listener, air_bytes)) is not None:
                 found.append((listener, rssi_dbm))
         return found
 
     def acknowledges(self, receiver: MacState, sender: MacState) -> bool:
-        """Whether an acknowledgement gets back. It meets fading and outside interference, but no frame."""
-        if self._undisturbed:
-            link = self.channel_links.links[receiver.index].get(sender.index)
-            if link is None:
-                return False
-            return self._random() < (link.chance(_ACK_AIR_BYTES) if link.frailty else link.pdr)
-        outside_mw = self._outside_mw(sender.index)
-        heard = self._medium.receive(
-            sender.index, receiver.bit, self.channel, self._time_us, outside_mw, _ACK_AIR_BYTES
-        )
-        return heard is not None
+        """As `Medium.acknowledges`, which is asked only if the link's draw is not all."""
+        medium = self._medium
+        if not self._undisturbed:
+            return medium.acknowledges(
+                receiver.index, sender.index, self.channel, self._time_us, _ACK_AIR_BYTES
+            )
+        link = self.channel_links.links[receiver.index].get(sender.index)
+        if link is None:
+            return False
+        draw, chance = self._random(), link.chance(_ACK_AIR_BYTES) if link.frailty else link.pdr
+        return draw < chance or draw < chance * medium.answer_gain(sender.index, receiver.index, self.channel)
 
     def _lock_of(self, listener: NodeIndex) -> tuple[int, Link, float, float] | None:
         if self._crowd:

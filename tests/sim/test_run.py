@@ -210,7 +210,7 @@ def test_the_loop_does_not_collapse_a_hundred_nodes_on_one_shared_cell(lattice):
     network = lattice(10, 10)
     case = setup(network, range(100), 1260, reading={"start_s": 1200}, tsch=TschSettings(schedule="minimal"))
     record = simulate(case)
-    assert record.details["rpl"]["parent_changes"] < 1000
+    assert record.details["rpl"]["parent_changes"] < 500
     assert record.readings.delivered.sum() >= 99
 
 

@@ -257,3 +257,50 @@ def test_a_full_neighbour_table_keeps_the_parent(lattice, meshed):
     mesh = meshed(lattice(5, 5), 900, rpl={"profile": "lite", "max_neighbours": 3})
     assert max(len(router.neighbours) for router in mesh.stack.routers) == 3
     assert all(router.parent in router.neighbours.values() for router in mesh.stack.routers[1:])
+
+
+@pytest.mark.parametrize(("profile", "renewed"), [("classic", {3, 4, 5}), ("tsch-sim", {3})])
+def test_who_renews_its_route_when_a_relay_changes_parent(wired, meshed, profile, renewed):
+    mesh = meshed(wired(*KITE), 660, until_s=600, rpl={"profile": profile})
+    mesh.kill(mesh.parent(3))
+    mesh.stack.routers[3].distrust(mesh.parent(3))
+    mesh.sent.clear()
+    mesh.run()
+    daos = [sent.frame.packet.body for sent in mesh.sent if sent.frame.packet.kind is Kind.DAO]
+    assert {dao.target for dao in daos} == renewed
+
+
+def test_under_tsch_sims_rpl_a_parent_answers_a_dao_before_the_root_has_it(wired, meshed):
+    mesh = meshed(wired(*LINE), 600, rpl={"profile": "tsch-sim"})
+    about_the_last = [
+        (sent.frame.packet.kind, sent.receiver)
+        for sent in mesh.sent
+        if sent.frame.packet.kind in (Kind.DAO, Kind.DAO_ACK) and sent.frame.packet.body.target == 4
+    ]
+    assert about_the_last.index((Kind.DAO_ACK, 4)) < about_the_last.index((Kind.DAO, 0))
+    assert [mesh.rank(node) for node in range(5)] == [256, 512, 768, 1024, 1280]
+
+
+def test_an_overtaken_dio_asks_for_no_dao(wired, meshed):
+    mesh = meshed(wired((0, 1)), 620, until_s=600)
+    mesh.sent.clear()
+    mesh.stack.routers[1].heard_dio(0, Dio(128, 0, mesh.stack.routers[0].dtsn - 1), -60)
+    mesh.run()
+    assert not [sent for sent in mesh.sent if sent.frame.packet.kind is Kind.DAO]
+
+
+@pytest.mark.parametrize(("profile", "parent"), [("classic", 2), ("lite", None)])
+def test_classic_takes_its_child_when_no_other_parent_is_left(wired, meshed, profile, parent):
+    mesh = meshed(wired(*LINE[:2]), 600, rpl={"profile": profile})
+    mesh.stack.routers[1].distrust(0)
+    assert mesh.parent(1) == parent
+
+
+def test_classic_drops_a_packet_that_goes_round_a_loop_twice(wired, meshed):
+    mesh = meshed(wired(*LINE[:2]), 602, until_s=600, rpl={"probing": False})
+    mesh.stack.routers[1].distrust(0)
+    dropped = []
+    mesh.on_drop = lambda node, packet, reason: dropped.append((reason, packet.hops <= 6))
+    mesh.send_up(1, b"round", Cause.TRAFFIC)
+    mesh.run()
+    assert dropped == [("hop_limit", True)]

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -256,3 +257,21 @@ def test_a_subclass_of_orchestra_takes_its_rules_and_another_schedule_refuses_th
     assert [slotframe.length for slotframe in mesh.stack.schedule.slotframes] == [397, 11, 31]
     with pytest.raises(SettingError, match="no effect on Offsets"):
         meshed(wired((0, 1)), 10, f"{tmp_path}/own.py:Offsets", tsch=tsch)
+
+
+@pytest.mark.parametrize(("firmware", "longest_gap"), [("survey", {1}), ("5.0", {4, 5})])
+def test_the_surveys_non_storing_orchestra_counts_a_backoff_down_in_every_slot(
+    wired, meshed, firmware, longest_gap
+):
+    """A backoff of up to 7 cells: within one slotframe of 17, or in about 1.5 shared cells of each."""
+    mesh = meshed(
+        wired((0, 1, -60, 0.6)),
+        900,
+        f"orchestra[firmware={firmware}]",
+        tsch={"max_backoff_exponent": 3},
+        rpl={"profile": "classic", "mode": "non-storing"},
+        traffic={"period_s": 2, "start_s": 300},
+    )
+    own = [sent for sent in mesh.sent if sent.sender == 1 and sent.frame.packet.kind is Kind.TRAFFIC]
+    gaps = Counter((b.asn - a.asn) // 17 for a, b in pairwise(own) if a.frame is b.frame)
+    assert max(gap for gap, count in gaps.items() if count > 10) in longest_gap

@@ -211,3 +211,16 @@ def test_all_of_a_nodes_queues_share_its_buffers(wired, meshed):
     assert sum(mesh.send_to(0, 1 + turn % 2, b"x", Cause.CONTROL) for turn in range(12)) == free
     mesh.run()
     assert mesh.datagrams.delivered == free
+
+
+@pytest.mark.parametrize(
+    ("back_pdr", "radio", "lost"), [(0.8, {}, 0), (0.6, {}, 0.25), (0.8, {"multipath_db": 0}, 0.2)]
+)
+def test_on_links_that_are_means_over_channels_an_acknowledgement_shares_its_frames_luck(
+    wired, meshed, back_pdr, radio, lost
+):
+    network = wired(one_way=[(1, 0, 0, -60, 0.8), (0, 1, 0, -60, back_pdr)], **radio)
+    mesh = meshed(network, 1500, rpl=QUIET, traffic={"period_s": 1, "start_s": 300})
+    counts = mesh.stack.tsch.counts
+    assert counts.acknowledged > 1000
+    assert counts.ack_lost / (counts.ack_lost + counts.acknowledged) == pytest.approx(lost, abs=0.04)
