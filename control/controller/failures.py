@@ -209,7 +209,9 @@ class FailureDetector:
 
         Where it is the only one that has not been heard of, blame its link.
         """
-        children = [child for child in self._children(node) if self._runs_since(child, since_asn, asn)]
+        children = self._children(node)
+        if not all(self._runs_since(child, since_asn, asn) for child in children):
+            return  # the one whose table is late explains it
         unheard = [child for child in children if child.up and child.liveness.heard_asn < since_asn]
         for child in unheard:
             if len(unheard) == 1:

@@ -109,7 +109,8 @@ class Paths:
 
     def _guessed_links(self) -> list[tuple[int, int, float]]:
         """Those that no survey has found to work, each with the factor on its cost."""
-        surveyed, working = self._topology.heard, self._topology.measured_pairs
+        surveyed = self._topology.heard.keys() - self._topology.full  # a full table leaves good links out
+        working = self._topology.measured_pairs
         hard_to_reach = {address for address, node in self._nodes.items() if node.commands.misses}
         factors = self._named | {
             link: 1 for link in self._topology.overheard_links if link[1] in hard_to_reach

@@ -89,7 +89,7 @@ class Planner:
     ) -> tuple[Problem, Result]:
         """Schedule under a few caps and keep the gentlest.
 
-        A repair keeps the cap, and so most of the carriers.
+        A repair keeps the cap, and takes no carrier from a node for its sake.
         """
         given = problem.settings.costs
         mains = {
@@ -99,14 +99,22 @@ class Planner:
         tries_all = previous is None and problem.pairs is None and len(problem.nodes) <= MOST_NODES_FOR_TRIALS
         trials = []
         for spare in SPARE_CARRIERS if tries_all else (self._spare_carriers,):
-            capped = replace(problem, carrier_room=_carrier_room(problem, spent_us, frailty, spare))
+            room = _carrier_room(problem, spent_us, frailty, spare)
+            if previous and room is not None and problem.settings.objective != "lifetime":
+                room = np.maximum(room, _duty(problem, previous.schedule))
+            capped = replace(problem, carrier_room=room)
             schedule = self._solve(capped, previous.schedule if previous else None)
-            emitting = [problem.node_index[carrier] for slot in schedule.slots for carrier in slot.carriers]
-            duty = np.bincount(np.array(emitting, int), minlength=len(problem.nodes))
+            duty = _duty(problem, schedule)
             wear = ((frailty * (spent_us + CARRIER_US * duty)) ** WEAR_EXPONENT).sum()
             trials.append((wear, spare, capped, schedule))
         _, self._spare_carriers, problem, schedule = min(trials, key=lambda trial: trial[:2])
         return problem, schedule
+
+
+def _duty(problem: Problem, schedule: Result) -> NDArray[np.int64]:
+    """How many carriers each node emits in a period."""
+    emitting = [problem.node_index[carrier] for slot in schedule.slots for carrier in slot.carriers]
+    return np.bincount(np.array(emitting, int), minlength=len(problem.nodes))
 
 
 def _carrier_room(

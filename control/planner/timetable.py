@@ -12,6 +12,7 @@ cycles are tried, and then higher risks.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from ...common.errors import SettingError
 from ...wire.control import Plan, Timetable, Window, WindowKind
@@ -40,6 +41,14 @@ SLACK_SLOTS = 18
 BEACON_S_PER_NEIGHBOUR, BEACON_RANGE_S = 4, (8, 120)
 """A newcomer then hears a beacon on its channel in about 16 s, however dense the network is."""
 _MOST_SLOTS = 0xFFFF
+
+
+class Spare(Enum):
+    """The room that a layout keeps for repairs. One that does not fit it changes every node's table."""
+
+    AMPLE = auto()
+    SOME = auto()
+    NONE = auto()
 
 
 @dataclass(frozen=True)
@@ -157,29 +166,23 @@ class _Writer:
 
     def _layouts(self, config: Config, schedule_length: int) -> Iterator[tuple[CycleLayout, int]]:
         """Each with the slack to leave between its windows."""
-        period_s, retries = config.reading.period_s, config.reading.retries
+        period_s = config.reading.period_s
         most_cycles = max(int(period_s // SHORTEST_CYCLE_S), 1)
         least_risk = min(NETWORK_RISK / max(len(self._parents), 1), RISKS[0])
         for risk in dict.fromkeys((least_risk, *RISKS)):
             beats = beat_transfers(self._links, self._parents, risk)
             for cycles in dict.fromkeys(max(most_cycles >> halvings, 1) for halvings in range(5)):
-                for roomy in (True, False):
+                for spare in Spare:
                     layout = CycleLayout(
                         config.plan(), 0, risk, cycles, config.beats_in(period_s / cycles), 0
                     )
-                    slack = min(SLACK_SLOTS, layout.beat_gap // (8 * self._depth)) * roomy
+                    slack = (
+                        min(SLACK_SLOTS, layout.beat_gap // (8 * self._depth)) if spare is Spare.AMPLE else 0
+                    )
                     booked = SlotMap(self._links, self._channels, 0, {}).book(beats, {}, slack // 2)
                     needed = max((booking.end for booking in booked.values()), default=1)
-                    # Changed reads move to fresh positions, and a repair may deepen the tree.
-                    positions = 2 * schedule_length + 8 if roomy else schedule_length + (risk <= RISKS[0])
-                    beat_slots = min(2 * needed + 48, max(layout.beat_gap // 3, needed)) if roomy else needed
-                    room = (layout.beat_gap - beat_slots) // (1 if layout.beats > 1 else 2)
-                    fitting = min(room // (READ_SLOTS * max(positions, 1)), ATTEMPTS)
-                    attempts = max(fitting, 1) if retries is None else retries + 1
-                    if roomy and retries is None and attempts < ROOMY_ATTEMPTS:
-                        continue
-                    plan = layout.plan._replace(attempts=attempts)
-                    yield replace(layout, plan=plan, positions=positions, beat_slots=beat_slots), slack
+                    if sized := _sized(layout, spare, schedule_length, needed, config.reading.retries):
+                        yield sized, slack
 
     def book(self, layout: CycleLayout, previous: Timetables | None, slack: int = 0) -> Timetables | None:
         links, parents = self._links, self._parents
@@ -242,6 +245,28 @@ class _Writer:
             return previous.by_node[node].beacon_s  # it is not worth a new table
         shortest_s, longest_s = BEACON_RANGE_S
         return min(max(BEACON_S_PER_NEIGHBOUR * len(self._links.neighbours[node]), shortest_s), longest_s)
+
+
+def _sized(
+    layout: CycleLayout, spare: Spare, schedule_length: int, beat_slots: int, retries: int | None
+) -> CycleLayout | None:
+    """With room for the reads and for a beat of `beat_slots`, or None if `spare` would cost too many
+    attempts."""
+    # Changed reads move to fresh positions, and a repair may deepen the tree.
+    if spare is Spare.NONE:
+        positions = schedule_length + (layout.risk <= RISKS[0])
+    else:
+        positions = 2 * schedule_length + 8
+        wanted_slots = 2 * beat_slots + 48 if spare is Spare.AMPLE else beat_slots * 5 // 4
+        beat_slots = min(wanted_slots, max(layout.beat_gap // 3, beat_slots))
+    room = (layout.beat_gap - beat_slots) // (1 if layout.beats > 1 else 2)
+    fitting = min(
+        room // (READ_SLOTS * max(positions, 1)), ATTEMPTS // 2 if spare is Spare.SOME else ATTEMPTS
+    )
+    if spare is not Spare.NONE and retries is None and fitting < ROOMY_ATTEMPTS:
+        return None
+    plan = layout.plan._replace(attempts=max(fitting, 1) if retries is None else retries + 1)
+    return replace(layout, plan=plan, positions=positions, beat_slots=beat_slots)
 
 
 def _gathered(windows: list[Window], layout: CycleLayout) -> list[Window]:
