@@ -253,16 +253,14 @@ def _sized(
     """With room for the reads and for a beat of `beat_slots`, or None if `spare` would cost too many
     attempts."""
     # Changed reads move to fresh positions, and a repair may deepen the tree.
-    if spare is Spare.NONE:
-        positions = schedule_length + (layout.risk <= RISKS[0])
-    else:
-        positions = 2 * schedule_length + 8
-        wanted_slots = 2 * beat_slots + 48 if spare is Spare.AMPLE else beat_slots * 5 // 4
-        beat_slots = min(wanted_slots, max(layout.beat_gap // 3, beat_slots))
+    positions, wanted_slots = {
+        Spare.AMPLE: (2 * schedule_length + 8, 2 * beat_slots + 48),
+        Spare.SOME: (schedule_length * 3 // 2 + 4, beat_slots * 5 // 4),
+        Spare.NONE: (schedule_length + (layout.risk <= RISKS[0]), beat_slots),
+    }[spare]
+    beat_slots = min(wanted_slots, max(layout.beat_gap // 3, beat_slots))
     room = (layout.beat_gap - beat_slots) // (1 if layout.beats > 1 else 2)
-    fitting = min(
-        room // (READ_SLOTS * max(positions, 1)), ATTEMPTS // 2 if spare is Spare.SOME else ATTEMPTS
-    )
+    fitting = min(room // (READ_SLOTS * max(positions, 1)), ATTEMPTS)
     if spare is not Spare.NONE and retries is None and fitting < ROOMY_ATTEMPTS:
         return None
     plan = layout.plan._replace(attempts=max(fitting, 1) if retries is None else retries + 1)

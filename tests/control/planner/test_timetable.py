@@ -134,3 +134,12 @@ def test_a_period_without_room_is_refused_with_one_that_has(links, planned):
     period_s = float(str(refusal.value).split("at least ")[1].split()[0])
     parents, timetables = plan(planned(period_s), table, readings)
     assert_workable(table, parents, readings, timetables)
+
+
+def test_a_nearly_full_period_still_keeps_spare_positions_for_a_repair(planned, links):
+    table = links(dict.fromkeys(combinations(range(1, 61), 2), 0.6))
+    spare = {
+        plan(planned(period_s), table, dict.fromkeys(range(1, 61), 2))[1].layout.positions - SCHEDULE_LENGTH
+        for period_s in range(8, 24)
+    }
+    assert {10, 20} <= spare  # half as many again and 4, or as many again and 8
