@@ -89,7 +89,7 @@ class RadioSettings(Section):
     """Where half of the frames arrive. Gives the delivery ratio of every link that has only an RSSI."""
     fading_db: float = Field(default=0.0, ge=0, le=20)
     """Standard deviation of a loss drawn anew for each signal."""
-    capture_db: float = Field(default=3.0, gt=0)
+    capture_db: float = Field(default=3.0, gt=0, le=3000)  # a larger ratio overflows a float
     """How far a tag's signals, and a link in a conflict graph, must stand above all others."""
     rejection_db: float | None = Field(default=None, ge=-10, le=60)
     """Co-channel rejection: this far above all other signals, 99% of 20-byte frames arrive. By default

@@ -1,5 +1,5 @@
 # The office, in which a busy carrier node dies half-way. The controller notices, and schedules around it.
-# The report's "What happened" shows the gap; the dead node's own tags stay lost.
+# The report's "What happened" shows the gap. The dead node hosts no tag, so every tag is read again.
 network: {positions: office.csv}
 radio: {model: log-distance, rssi_at_1m_dbm: -40, exponent: 3.4, shadowing_db: 4}
 tags: {per_node: 2, period_s: 60, start_s: 900}

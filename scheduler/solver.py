@@ -109,5 +109,9 @@ def _unknown_rules(label: str, broken: list[Violation]) -> list[str]:
 def _unknown_preferences(label: str, problem: Problem) -> list[str]:
     settings = problem.settings
     asked = {"costs": settings.costs, "urgent": settings.urgent, "lifetime": settings.objective == "lifetime"}
-    names = [name for name, value in asked.items() if value]
-    return [f"{label} takes no account of {' or '.join(names)}."] if names else []
+    return [ignored_preference(label, name) for name, value in asked.items() if value]
+
+
+def ignored_preference(label: str, setting: str) -> str:
+    """The note on a published scheduler's result that it does not know `setting`."""
+    return f"{label} takes no account of {setting}."

@@ -1,5 +1,8 @@
 """`tagloom check`: all that can be known of a scenario, or of a stored schedule, without a run."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .. import scheduler
@@ -32,7 +35,7 @@ def check(scenario: ScenarioSource, schedule: Path | str | None = None) -> list[
     scenario = load_scenario(scenario)
     if scenario.network is None and schedule is None:
         return [f"{scenario.source} is valid. It has no network to check."]
-    with scenario.locating():
+    with scenario.locating(), _unlogged():
         setup = prepare(scenario)
         scheduler.find_scheduler(scenario.scheduler)
         warnings, shortest_period_s = preflight(setup)
@@ -49,6 +52,17 @@ def check(scenario: ScenarioSource, schedule: Path | str | None = None) -> list[
         *(f"Warning: {warning}" for warning in warnings),
     ]
     return [*lines, _check_schedule(problem, Path(schedule))] if schedule else lines
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """A run logs these warnings as it starts, long before its results. Here they are the result."""
+    log = logging.getLogger("tagloom.sim.mesh")
+    log.disabled = True
+    try:
+        yield
+    finally:
+        log.disabled = False
 
 
 def _check_schedule(problem: scheduler.Problem, path: Path) -> str:

@@ -46,8 +46,11 @@ class NodeBattery(Section):
     """One node's supply, where it differs from the rest."""
 
     capacity_mah: float | None = Field(default=None, gt=0)
+    """By default `battery.capacity_mah`."""
     voltage_v: float | None = Field(default=None, gt=0)
+    """By default `battery.voltage_v`."""
     sleep_mw: float | None = Field(default=None, ge=0)
+    """By default `battery.sleep_mw`."""
 
 
 class BatterySettings(Section):

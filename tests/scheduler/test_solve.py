@@ -265,7 +265,10 @@ def test_a_stored_schedule_reads_back_and_a_damaged_one_is_refused(graph_problem
 
 def test_a_published_scheduler_names_the_preferences_that_it_ignores(graph_problem):
     problem = graph_problem("ab", "a", costs={"b": 2}, urgent=["t0"])
-    assert solve(problem, "tagalong").notes == ("tagalong takes no account of costs or urgent.",)
+    assert solve(problem, "tagalong").notes == (
+        "tagalong takes no account of costs.",
+        "tagalong takes no account of urgent.",
+    )
     assert solve(problem).notes == ()
 
 

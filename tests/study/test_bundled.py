@@ -39,3 +39,18 @@ def test_the_failing_node_is_a_carrier_and_is_scheduled_around():
     tags = run(scenario).tags.query("host != @dead")
     assert dead not in set(tags["carrier"])
     assert 1 <= (tags["reads_due"] - tags["readings_delivered"]).max() <= 5
+
+
+@pytest.mark.parametrize(
+    ("costs", "warnings"), [({}, []), ({"2": 3}, ["tagalong takes no account of costs."])]
+)
+def test_a_baseline_is_said_to_ignore_only_the_costs_that_the_scenario_sets(costs, warnings):
+    small = {"network": {"grid": {"columns": 3, "rows": 2}}, "duration_s": 600, "tags.start_s": 400}
+    scenario = load_scenario("density", small | {"scheduler": "tagalong", "scheduling.costs": costs})
+    assert run(scenario).summary["warnings"] == warnings
+
+
+def test_check_gives_a_warning_once(caplog):
+    lines = check(load_scenario("office", {"tags.harvest_uw": 0.01}))
+    assert sum(line.startswith("Warning: A tag gathers") for line in lines) == 1
+    assert not caplog.records

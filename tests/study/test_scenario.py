@@ -27,6 +27,7 @@ def written(tmp_path):
     ("text", "line", "message"),
     [
         (GRID + "tags:\n  period: 60\n", 4, "unknown key tags.period; did you mean period_s?"),
+        (GRID + "radio: {capture_db: 4000}\n", 3, "radio.capture_db is 4000, but it should be less than"),
         (GRID + "Seed: 2\n", 3, "did you mean seed?"),
         (GRID + "rpl: {zzz: 1}\n", 3, "the keys here are dao_ack, "),
         (GRID + "events:\n- {at_s: 1, action: die, nod: 2}\n", 4, "events.0.nod; did you mean node?"),

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from ....control.record import Record
 from ....control.trace import EVENTS
 from ....scheduler import Result
-from ....scheduler.solver import label_of
+from ....scheduler.solver import ignored_preference, label_of
 from ....sim.account.draw import radio_energy_uj
 from ...scenario import Scenario
 from .. import Run
@@ -31,6 +32,10 @@ def summarise(
     Two further schedules are made for comparison. Their CPU time is the timing's `baselines_s`.
     """
     schedule = record.schedule or Result(label_of(scenario.scheduler), ())
+    if not scenario.scheduling.costs:
+        # The planner makes carriers on mains cheap by costs of its own, which the user did not ask for.
+        unasked = ignored_preference(schedule.scheduler, "costs")
+        schedule = replace(schedule, notes=tuple(note for note in schedule.notes if note != unasked))
     record = with_chosen_hosts(record, schedule)
     started_s = time.process_time()
     tagalong, other_model = tagalong_schedule(scenario, record, schedule), other_tag_model(scenario, record)
