@@ -36,8 +36,11 @@ class Region(Section):
     """A box in the site's own coordinates. Each side is `[from, to]` in metres, and is open if left out."""
 
     x_m: Span | None = None
+    """From and to, in the site's coordinates; open if left out."""
     y_m: Span | None = None
+    """The same."""
     z_m: Span | None = None
+    """The same."""
 
 
 class IotlabSettings(Section):

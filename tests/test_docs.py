@@ -11,6 +11,7 @@ does not matter. Only stdout is compared.
 import doctest
 import io
 import re
+import runpy
 import shlex
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -94,3 +95,13 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_table_of_keys_is_up_to_date():
+    generated = runpy.run_path(str(ROOT / "docs/keys.py"))["page"]()
+    assert (ROOT / "docs/keys.md").read_text() == generated, "run `python docs/keys.py`"
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / target for target in re.findall(r"\]\(([^)#]+)", PAGES[0].read_text())}
+    assert [name(page) for page in PAGES[1:] if page not in linked and page.parent.name != "benchmarks"] == []
