@@ -2,6 +2,17 @@
 
 The compiled schedulers share one convention: on entry `state` marks those in `links` as CONTENDING and
 all others as OUT, and on return the winners are WON.
+
+- `greedy`: in each round, a link wins if it beats all undecided neighbours, the lower index on a tie. Winners
+  and their neighbours leave. Its messages are twice the conflicts among undecided links, and its broadcasts
+  are the undecided links, both over all rounds, plus one broadcast for each winner.
+- `csma`: a link announces itself in minislot floor(32 (1 - X^(m/w))), unless it has heard a neighbour. X is
+  uniform, w is the link's weight and m the mean utility. Neighbours in one minislot collide.
+- `q-csma`: the same race with uniform minislots picks who may change state. Such a link sends, with
+  probability w / (w + m), if no neighbour is sending. The others keep their state while they contend.
+
+Under both kinds of CSMA, each announcer counts as a broadcast, and each of its contending neighbours as a
+message. Both definitions are tagloom's, since the authors' were not available.
 """
 
 from dataclasses import dataclass

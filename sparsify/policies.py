@@ -1,4 +1,20 @@
-"""The policies, each as the rule that it gives the links of a graph."""
+"""The policies, each as the rule that it gives the links of a graph.
+
+Under `gcn`, a link contends when z0 x utility is above z1 x the global threshold, and z0 x utility is its
+weight. Z is the paper's one convolution, with the normalised Laplacian and a leaky ReLU.
+
+Uneven cut-offs starve the links that get high ones, so with queues `gnn` adds turns, which need no message:
+
+1. One turn after it has won, a link contends if its utility is above its cut-off.
+2. Two turns after it has won, it contends until it wins.
+3. A winner that sent less than half its queue goes on contending, so that turns do not cap its throughput.
+
+Links that won together do not conflict, and their turns fall together. A turn lasts, rounded to slots,
+
+    longest_turn x (1 - keep)^(1/4)
+
+`longest_turn` is 8 for the paper's traffic. On a network it is the period over twice the depth of the tree.
+"""
 
 from typing import Any, get_args
 

@@ -1,4 +1,37 @@
-"""DeepGANTT and RobustGANTT, the thesis's learned schedulers."""
+"""DeepGANTT and RobustGANTT, the thesis's learned schedulers.
+
+The thesis's code is not public. These are our choices where its text is silent:
+
+* Scale of the features: log(1 + tags). Ids are ranks between 0 and 1, randomly spaced in training.
+* Block: Layer norm before each part. torch-geometric's `TransformerConv`, then a two-layer perceptron, each
+  with a skip connection.
+* Attention: A node also attends to itself, without which a softmax cannot tell one carrier from two.
+* Paper size: The per-node width that gives the published parameter count; the number of steps.
+* Loss: Cross-entropy with weight 1.5 on the carrier class; the rate falls along a cosine.
+* SPE: 16 channels and two GIN layers, smaller than in its own paper.
+* Retries: 200 for each slot.
+
+The shipped weights are not purely supervised. Trained on labels alone, a model this narrow rarely makes a
+wholly valid slot in a large network. So each step also takes 48 unlabelled networks of up to 80 nodes, and
+penalises the chance that a node reads without exactly one carrier, idles though it could read, or waits with
+no reader within two hops. Nothing in that penalty rewards saving carriers, which is learned from networks of
+at most 10 nodes. `--set constraint_weight=0` removes it.
+
+Longer training with the penalty makes slots more often valid and less economical. Validation therefore
+schedules 16 such networks in full, and keeps the weights with the least sum of held-out loss and carriers
+relative to TagAlong.
+
+An instance is a connected piece of 2 to 10 nodes, cut from a generated network or from yours, with 1 to 14
+tags on random hosts. Larger sizes are drawn more often. Every slot of its optimal schedule is one example,
+and a fifth of the instances is held out. Labels come from an exact compiled search over the tags left on each
+host, which takes a fraction of a millisecond and is limited to 16 nodes and 15 tags. The tests hold it equal
+to `lexicographic`, and that to brute force.
+
+The shipped weights come from the default recipes with seed 0, on an NVIDIA H100, at about 10 ms a step. A
+GPU's arithmetic is not repeatable, so training again gives similar weights and not the same ones. Each was
+chosen, among five recipes or more, on generated networks that the benchmark does not use. The paper size has
+been run for a few steps only.
+"""
 
 from pathlib import Path
 

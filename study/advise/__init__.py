@@ -1,4 +1,13 @@
-"""Which change lengthens the network's life most, or reaches a goal."""
+"""Which change lengthens the network's life most, or reaches a goal.
+
+1. The scenario is simulated with `--seeds` seeds (5), on one set of nodes, links and tags.
+2. Places are estimated from those runs. On mains, a node outlives the rest and may take over its neighbours'
+   carriers. As a root, it draws the nodes that are nearer to it in ETX, and each node's draw follows the load
+   of its subtree. The 300 nodes with the most load are tried as roots. Under `planned`, a mains node also
+   takes over relaying, a root counts at least as much as mains there, and a place counts by what it does for
+   all weak batteries.
+3. The `--top` places of each kind (3) are simulated with the same seeds, and ranked by their mean gain.
+"""
 
 import json
 from collections.abc import Iterable, Sequence
