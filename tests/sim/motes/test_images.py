@@ -1,4 +1,12 @@
-"""Real Contiki-NG images, named by the environment. Without them these tests are skipped."""
+"""Real Contiki-NG images, named by the environment. Without them these tests are skipped.
+
+TAGLOOM_COOJA_NODE and TAGLOOM_COOJA_ROOT name the ready images. Further variables, each with _NODE and _ROOT:
+
+* `TAGLOOM_COOJA_MINIMAL`, `TAGLOOM_COOJA_ORCHESTRA`: The ready images under those schedules.
+* `TAGLOOM_COOJA_STRANGER`: The ready images with another key.
+* `TAGLOOM_FIREFLY`, `TAGLOOM_M3`: ELF files, for the checks on RAM.
+* `TAGLOOM_COOJA_SIMPLE`, alone: `6tisch/simple-node` with the module.
+"""
 
 import os
 import re
