@@ -34,7 +34,8 @@ def _check_powers(network: Network) -> None:
     low, high = network.radio.hardware.power_range_dbm
     for name, power_dbm in network.powers_dbm.items():
         is_emitter = network.roles.get(name) == "emitter"
-        if not low <= power_dbm <= (most := MAX_EMITTER_DBM if is_emitter else high):
+        most = MAX_EMITTER_DBM if is_emitter else high
+        if not low <= power_dbm <= most:
             remedy = ", or give it the role emitter" if power_dbm > high and not is_emitter else ""
             raise SettingError(
                 "network.tx_power_dbm",

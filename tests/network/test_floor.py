@@ -30,6 +30,8 @@ def test_the_scenario_overrules_the_table(save):
     assert (network.emitters.tolist(), network.carrier_power_dbm.tolist()) == ([0, 1, 1], [0, 7, 25])
     with pytest.raises(InputError, match=r"node a cannot send at 20 dBm.*role emitter"):
         build(save, network={"tx_power_dbm": {"a": 20}})
+    with pytest.raises(InputError, match="cannot send at -30 dBm; give it -24 to 7 dBm"):
+        build(save, network={"tx_power_dbm": {"a": -30}})
     with pytest.raises(InputError, match="'z' is not in the network"):
         build(save, network={"roles": {"z": "relay"}})
 
