@@ -18,7 +18,8 @@ print(double(triple(7)))
 
 
 def run(folder):
-    (folder / "script.py").write_text(SCRIPT)
+    if not (folder / "script.py").exists():  # numba 0.61 drops the cache of a file that is written again
+        (folder / "script.py").write_text(SCRIPT)
     names = {"HOME": folder / "home", "XDG_CACHE_HOME": folder / "home", "NUMBA_CACHE_DIR": ""}
     env = os.environ | {name: str(value) for name, value in names.items()}
     done = subprocess.run([sys.executable, folder / "script.py"], env=env, capture_output=True, text=True)
