@@ -53,7 +53,7 @@ class Deployment:
     premises: Premises | None = None
     """The floor, and the places, roles and powers of nodes and tags, where more than the links counts."""
 
-    def frailty(self, node: str) -> float:
+    def wear_rate(self, node: str) -> float:
         """How fast radio time wears the node's battery out: 1 for the usual one, and 0 on mains."""
         return self.usual_mwh / self.battery_mwh.get(node, self.usual_mwh)
 
@@ -98,8 +98,8 @@ class Config:
     def beats_in(self, cycle_s: float) -> int:
         """How many beats a cycle needs to keep the clocks together.
 
-        With a guard time of 2,200 us and clocks within 10 ppm, two can part by 1,100 us in 55 s: so 3 a
-        minute.
+        With a guard time of 2,200 us and clocks within 10 ppm, two can part by 1,100 us in 55 s.
+        That calls for 3 beats a minute.
         """
         parting_us_per_s = 2 * self.deployment.drift_ppm
         gap_s = self.layout.guard_us / 2 / parting_us_per_s / BEATS_IN_GUARD if parting_us_per_s else math.inf

@@ -1,4 +1,7 @@
-"""The two ways in which control messages cross a byte line, without I/O. Damage is counted and dropped."""
+"""The two ways in which control messages cross a byte line, without I/O. Damage is counted and dropped.
+
+Each counts the damage in what it reads. Where the line is bad it sends every message several times.
+"""
 
 import logging
 from abc import ABC, abstractmethod

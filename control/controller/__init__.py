@@ -131,11 +131,16 @@ class Controller:
         self._stopped = False
         self._power_dbm: int | None = None
         self.set_tags(hosts)
+        if self._knows_links:
+            self._take_over_links()
 
     def set_tags(self, hosts: Mapping[str, str | None]) -> None:
         """Add tags, move them to other hosts or, with a host of None, remove them."""
         self.tag_registry.update(hosts)
         self.store.grow(len(self.tag_registry), self._asn)
+        self.store.set_removed(
+            {self.tag_registry.numbers[tag] for tag in self.tag_registry.removed}, self._asn
+        )
         self._mark_stale()
 
     def set_power(self, power_dbm: int) -> None:
@@ -208,7 +213,7 @@ class Controller:
             "surveys": self._surveyor.completed,
             "schedules": self.counts["schedules"],
             "tables_changed": self._installer.tables_changed,
-            "commands": self._dialogue.commands_sent,
+            "commands": self._commands.sent,
             "floods": network.floods.count if isinstance(network, RoutedNetwork) else 0,
             "wakings": network.heartbeat.wakings if isinstance(network, PlannedNetwork) else None,
             "timeouts": self._commands.timeouts,
@@ -282,7 +287,8 @@ class Controller:
             network.poll(self._installer, asn)
         elif network.poll_at() <= asn:
             renewal = self._installer.renew_all(asn, wire.BEAT_BITMAP_BYTES)
-            wake = self._dialogue.is_busy(asn) or self._surveyor.running or self._solve_asn is not None
+            surveying = self._surveyor.running and not self._stopped
+            wake = self._dialogue.is_busy(asn) or surveying or self._solve_asn is not None
             network.heartbeat.send(*renewal, wake and not self.config.wired, asn)
         self._dialogue.serve(asn)
         return self._outbox.drain(asn)
@@ -312,6 +318,13 @@ class Controller:
         return (
             latest if self._failures.suspects else min(max(self._stale_asn, self._arrivals.quiet_asn), latest)
         )
+
+    def _take_over_links(self) -> None:
+        """Inherited links stand in for the first survey."""
+        if (period_slots := self.config.survey_period_slots) is not None:
+            self._surveyor.want_all(period_slots)
+        if isinstance(self._network, RoutedNetwork):
+            self._network.suit(self.topology)
 
     def _mark_stale(self) -> None:
         if self._stale_asn is None:

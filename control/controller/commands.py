@@ -67,7 +67,7 @@ class Courier(Protocol):
 class CommandQueue:
     def __init__(self, config: Config, courier: Courier) -> None:
         self._window, self._courier = config.control.window, courier
-        self.timeouts = 0
+        self.sent = self.timeouts = 0
         self.answers_per_slot = 0.02
         """How fast commands have lately been getting through."""
         self._unreachable: dict[NodeRecord, None] = {}  # woken, but no command can go until routes change
@@ -97,6 +97,9 @@ class CommandQueue:
     def ask_power(self, node: NodeRecord, power_dbm: int | None) -> None:
         node.commands.wants_power_dbm = power_dbm
         self.wake(node, urgent=False)
+
+    def got_power(self, node: NodeRecord) -> None:
+        node.commands.wants_power_dbm = None
 
     def ask_times(self, node: NodeRecord, directions: set[int]) -> None:
         node.commands.wants_times |= directions
@@ -142,13 +145,15 @@ class CommandQueue:
     def poll_at(self, asn: int) -> int | None:
         times = [deadline for _, deadline in self._asked.values()]
         if (self._urgent or self._others) and (opens := self._courier.open_at(asn)) is not None:
-            room_asn = asn if self._next_queue(asn) else self._courier.pace.frees_at()
+            room_asn = (
+                asn if self._next_queue(asn) else None if self._window else self._courier.pace.frees_at()
+            )
             if room_asn is not None:
                 times.append(max(self._next_asn, opens, room_asn))
         return min(times, default=None)
 
     def weed(self, has_command: Callable[[NodeRecord], bool]) -> None:
-        """Forget the woken nodes that turn out to need nothing, so that `busy` is true."""
+        """Forget the woken nodes that turn out to need nothing, so that `busy` is accurate."""
         for queues in (self._urgent, self._others):
             for place, queue in list(queues.items()):
                 queues[place] = dict.fromkeys(filter(has_command, queue))
@@ -192,6 +197,7 @@ class CommandQueue:
     def _ask(self, node: NodeRecord, body: Command, stamp: int, asn: int) -> None:
         state = node.commands
         state.stamp = stamp
+        self.sent += 1
         if not state.misses:
             state.first_try_asn = asn
         self._next_asn = max(self._next_asn, asn - (BURST - 1) * GAP_SLOTS) + GAP_SLOTS

@@ -26,7 +26,6 @@ class Dialogue:
     ) -> None:
         self._commands, self._courier, self._installer = commands, courier, installer
         self._surveyor, self._failures = surveyor, failures
-        self.commands_sent = 0
 
     def serve(self, asn: int) -> None:
         """Send the commands that can go now."""
@@ -49,7 +48,7 @@ class Dialogue:
         wants_more = isinstance(command, Query) and command.want > wire.WANT_STATUS
         if status.obeyed >= state.stamp and not wants_more:
             if isinstance(command, SetPower) and command.power_dbm == state.wants_power_dbm:
-                self._commands.ask_power(node, None)
+                self._commands.got_power(node)
             self._answered(node, asn)
         return False
 
@@ -93,7 +92,6 @@ class Dialogue:
         state = node.commands
         if not self._has_command(node, asn):
             return None
-        self.commands_sent += 1
         if not node.up or node.status is None:
             return GREETING
         if state.wants_power_dbm is not None:

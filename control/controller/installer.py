@@ -1,4 +1,13 @@
-"""Keeping the nodes' tables in step with the schedule: placing reads, pushing tables and renewing leases."""
+"""Keeping the nodes' tables in step with the schedule: placing reads, pushing tables and renewing leases.
+
+A new schedule is placed around the cells that any node may still be running (`placement.py`), and each node
+whose table has changed is woken for `Stage` and `Commit`. Three rules hold things back:
+
+* While any node may run a *foreign* table, which this controller cannot name, no table with cells is pushed.
+  The foreign one is emptied first.
+* A node that is forming is committed only after its parent.
+* A lease is withheld from every node that is not in step, so that a stale table ends by itself.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -171,9 +180,8 @@ class Installer:
         if changed:
             self.switch_asn = self._switch_time(changed, asn)
         self.started = True
-        for address in dict.fromkeys(
-            [*self._timetables, *self._nodes]
-        ):  # a table is of no use before its parent's
+        # From the roots outwards, since a table is of no use before its parent's.
+        for address in dict.fromkeys([*self._timetables, *self._nodes]):
             self.review(self._nodes[address], asn)
         self._recheck_soon(asn)
 

@@ -76,17 +76,15 @@ class RelayLoads:
         self._ends: list[tuple[int, int]] = []  # a heap of those slots, each with its target
 
     def has_room(self, place: int, asn: int) -> bool:
-        while self._ends and self._ends[0][0] <= asn:
-            end_asn, target = heapq.heappop(self._ends)
-            if target in self._shares and self._shares[target][0] == end_asn:
-                self.release(target)
+        self._expire(asn)
         return self._loads[place] < 1
 
     def frees_at(self) -> int | None:
         return self._ends[0][0] if self._ends else None
 
-    def hold(self, route: Sequence[int], frames: int, until_asn: int) -> None:
+    def hold(self, route: Sequence[int], frames: int, asn: int, until_asn: int) -> None:
         """A command and its answer, `frames` in all, take `route`. After `until_asn` they count as lost."""
+        self._expire(asn)
         root, hops = route[0], len(route) - 1
         shares = dict.fromkeys(route, frames / (RELAY_FRAMES + RELAY_FRAMES_PER_HOP * hops))
         shares[root] = frames / (ROOT_FRAMES + ROOT_FRAMES_PER_HOP * hops)
@@ -98,3 +96,9 @@ class RelayLoads:
     def release(self, target: int) -> None:
         for address, share in self._shares.pop(target, (0, {}))[1].items():
             self._loads[address] -= share
+
+    def _expire(self, asn: int) -> None:
+        while self._ends and self._ends[0][0] <= asn:
+            end_asn, target = heapq.heappop(self._ends)
+            if target in self._shares and self._shares[target][0] == end_asn:
+                self.release(target)

@@ -68,15 +68,16 @@ class PlannedNetwork:
         hops = max(len(route) - 1, 1)
         likely_slots = hops * self._hop_slots + DEVIATIONS * math.sqrt(hops) * self._hop_deviation_slots
         patience_slots = min(round(max(likely_slots, LEAST_PATIENCE_SLOTS)), self._most_patience_slots)
-        self.pace.hold(route, len(frames) + answer_frames(body), asn + patience_slots * answer_waits(body))
+        self.pace.hold(
+            route, len(frames) + answer_frames(body), asn, asn + patience_slots * answer_waits(body)
+        )
         return min(patience_slots << node.commands.misses, self._most_patience_slots)
 
     def measured(self, node: NodeRecord, round_trip_slots: int) -> None:
         """Keep a mean and a deviation of the round trip for each hop, as TCP does for its own (RFC 6298)."""
         hops = len(self._routes.get(node, [0])) - 1
-        if (
-            hops and round_trip_slots <= 2 * self._most_patience_slots
-        ):  # a later one is a hello, not an answer
+        is_hello = round_trip_slots > 2 * self._most_patience_slots  # too late for an answer
+        if hops and not is_hello:
             error_slots = round_trip_slots - hops * self._hop_slots
             self._hop_deviation_slots += (abs(error_slots) / math.sqrt(hops) - self._hop_deviation_slots) / 8
             self._hop_slots += error_slots / hops / 8

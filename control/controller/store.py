@@ -1,7 +1,7 @@
 """Readings at the controller: each is stored once, then acknowledged."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from enum import IntEnum
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..record import ReadingCounts
 
 LATE_PERIODS = 2
 ACK_TAGS = 8 * wire.BITMAP_BYTES
+_NEVER = 2**32
 
 
 class ReadingOutcome(IntEnum):
@@ -46,6 +47,7 @@ class Store:
         self.on_reading: Callable[[int, int, int | None, int, ReadingOutcome], None] | None = None
         self.duplicates = 0
         self._first: list[int] = []  # each tag's first period
+        self._absences: dict[int, list[range]] = {}  # by tag, the periods in which it was removed
         self._periods: dict[int, bytearray] = {}
         self._forgotten: Counter[tuple[int, int]] = Counter()  # (tag, arrival)
         self._oldest = 0
@@ -59,6 +61,17 @@ class Store:
         self._first += [max(self.period_at(asn - 1) + 1, 0)] * more
         for row in self._periods.values():
             row.extend(bytes(more))
+
+    def set_removed(self, tags: Collection[int], asn: int) -> None:
+        """From the next period to begin these tags are not due, and all others are."""
+        period = max(self.period_at(asn - 1) + 1, 0)
+        for tag in {*tags, *self._absences}:
+            spans = self._absences.setdefault(tag, [])
+            was_removed = bool(spans) and spans[-1].stop == _NEVER
+            if tag in tags and not was_removed:
+                spans.append(range(period, _NEVER))
+            elif was_removed and tag not in tags:
+                spans[-1] = range(spans[-1].start, period)
 
     def row(self, period: int) -> bytes | bytearray:
         """Each tag's `ReadingOutcome` in a period that is still remembered."""
@@ -92,7 +105,8 @@ class Store:
         if before > self._oldest:
             self._oldest = before
             for period in [period for period in self._periods if period < before]:
-                self._forgotten.update(enumerate(self._periods.pop(period)))
+                self._forgotten.update(enumerate(self._due_outcomes(period).tolist()))
+                del self._periods[period]
 
     def acks(self, period: int, tags: Iterable[int]) -> list[Ack]:
         """Acknowledgements that cover `tags`, and whatever else is stored between them."""
@@ -112,10 +126,12 @@ class Store:
         counts = np.zeros((len(ReadingOutcome), tags), np.int64)
         for (tag, arrival), count in self._forgotten.items():
             counts[arrival, tag] += count
-        for period, row in self._periods.items():
+        for period in self._periods:
             if period < end:
-                counts[np.array(row, np.intp), np.arange(tags)] += 1
+                counts[self._due_outcomes(period), np.arange(tags)] += 1
         due = np.array([periods_due(self.plan, first, end) for first in self._first], np.int64)
+        for tag, spans in self._absences.items():
+            due[tag] -= sum(periods_due(self.plan, span.start, min(span.stop, end)) for span in spans)
         left_out = np.zeros(tags, bool)
         left_out[list(unreachable)] = True
         awaited = self._awaited(end - 1) & ~left_out
@@ -137,4 +153,15 @@ class Store:
 
     def _awaited(self, period: int) -> NDArray[np.bool_]:
         due = (np.array(self._first, np.int64) <= period) & (not is_paused(self.plan, period))
+        due[self._removed_in(period)] = False
         return due & (np.frombuffer(bytes(self.row(period)), np.uint8) == ReadingOutcome.NONE)
+
+    def _due_outcomes(self, period: int) -> NDArray[np.intp]:
+        """A removed tag's host goes on failing to read it until its table has changed, which does not
+        count."""
+        outcomes = np.array(self._periods[period], np.intp)
+        outcomes[self._removed_in(period)] = ReadingOutcome.NONE
+        return outcomes
+
+    def _removed_in(self, period: int) -> list[int]:
+        return [tag for tag, spans in self._absences.items() if any(period in span for span in spans)]

@@ -216,7 +216,7 @@ class Surveyor:
         self._answer_asn = asn
         self._awaited = {address for address in self._turns if self._nodes[address].up} - self._untold
         self._untold = set()
-        for address in self._turns:  # in the order in which they appeared, which is from the roots outwards
+        for address in self._turns:
             self._commands.wake(self._nodes[address], urgent=False)
 
     def _finish(self, asn: int) -> dict[int, Findings]:

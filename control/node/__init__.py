@@ -28,7 +28,7 @@ from ...wire.control import (
     Survey,
 )
 from .. import cells
-from .actions import IDLE, Action, Hop, Outbox, Role, Route, Steering
+from .actions import IDLE, Action, Hop, Outgoing, Role, Route, Steering
 from .cargo import MAX_CARGO
 from .flood import Flood
 from .meter import Meter
@@ -82,7 +82,7 @@ class Node:
         is_root: bool = False,
     ) -> None:
         self.address, self.power_dbm, self.is_root = address, power_dbm, is_root
-        self.outbox: Outbox = []
+        self.outbox: Outgoing = []
         self.meter = Meter()
         self.sleep_mode = 0
         """The deepest power mode of its processor, which the platform sets."""

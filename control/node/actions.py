@@ -19,7 +19,7 @@ class Hop(NamedTuple):
     address: int
 
 
-Outbox = list[tuple[Route | Hop, bytes]]
+Outgoing = list[tuple[Route | Hop, bytes]]
 
 
 class Role(IntEnum):

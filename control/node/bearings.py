@@ -7,7 +7,9 @@
 
 * *Forming.* The node is awake, and RPL gives it a parent if it can.
 * *Attached.* It sleeps and follows its table. A beat can call it awake for a while, for commands.
-* *Adrift.* It still follows its table, but is awake, and sends no beacons.
+* *Adrift.* It still follows its table, but is awake, and sends beacons only while commands come.
+
+A table that ends makes the node forming again, from either state.
 
 A node that is adrift, or forming without an RPL parent, follows a *guide*: the neighbour whose beacon or
 command it last heard. It takes its time from the guide and knocks there to be heard.

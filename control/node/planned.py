@@ -15,7 +15,7 @@ from contextlib import suppress
 from ...wire import control as wire
 from ...wire.control import Batch, Beat, Message, Relay, WindowKind
 from .. import cells, slots
-from .actions import IDLE, Action, Hop, Outbox, Role, Route
+from .actions import IDLE, Action, Hop, Outgoing, Role, Route
 from .bearings import Bearings
 from .cargo import Cargo
 from .readings import MAX_HOPS
@@ -33,7 +33,7 @@ controller knows, and the alarms would hold that table up."""
 class PlannedTransport:
     """The node tells it the running `table`, and takes what it puts in `outbox`."""
 
-    def __init__(self, address: int, is_root: bool, outbox: Outbox) -> None:
+    def __init__(self, address: int, is_root: bool, outbox: Outgoing) -> None:
         self.bearings, self.cargo = Bearings(is_root), Cargo()
         self.table: Table | None = None
         self.beat_due_asn: int | None = None
@@ -173,10 +173,15 @@ class PlannedTransport:
     def next_asn(self, asn: int) -> int | None:
         """The first slot from `asn` on in which `action` may have work, its own knock cell aside."""
         found = self.table and self.table.next_window(max(asn, self._rest_until_asn))
-        times = [found[1]] if found else []
-        if door := self._door:
-            times.append(slots.next_knock_asn(door, max(asn, self._knock_from_asn)))
-        return min(times, default=None)
+        knock_asn = self.next_knock_asn(asn)
+        if not found:
+            return knock_asn
+        return found[1] if knock_asn is None else min(found[1], knock_asn)
+
+    def next_knock_asn(self, asn: int) -> int | None:
+        """The first slot from `asn` on in which it knocks, if it has reason to."""
+        door = self._door
+        return slots.next_knock_asn(door, max(asn, self._knock_from_asn)) if door else None
 
     def action(self, asn: int) -> Action:
         if asn % slots.FRAME_SLOTS == slots.SPARE_SLOT:

@@ -1,4 +1,8 @@
-"""Readings along RPL's routes: a host holds them until acknowledged, and forwarders merge them."""
+"""Readings along RPL's routes: a host holds them until acknowledged, and forwarders merge them.
+
+A host sends what it holds frame by frame, at a moment of its own in the period. When all are sent it waits
+`Plan.retry` for the acknowledgement, and then starts again with those that are left.
+"""
 
 from collections.abc import Callable
 

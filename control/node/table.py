@@ -1,4 +1,8 @@
-"""The table that a node follows, and the checks that it must pass first."""
+"""The table that a node follows, and the checks that it must pass first.
+
+A simulation asks for the next window several times a slot. So the last answer is kept, and holds until that
+window ends.
+"""
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field

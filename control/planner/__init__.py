@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from ...scheduler import Problem, Result
 from ...scheduler.links import adjacency
 from ..config import Config, Solver
-from .airtime import CARRIER_US, READ_US, RESTING_US_PER_S
+from .airtime import EMITTING_US, READ_US, RESTING_US_PER_S
 from .links import LinkTable
 from .timetable import Timetables, plan_timetables
 from .tree import WEAR_EXPONENT, Tree
@@ -61,22 +61,21 @@ class Planner:
         readings = {address: int(problem.demand[place]) for address, place in places.items()}
         resting_us = RESTING_US_PER_S * config.reading.period_s
         own_us = {address: resting_us + READ_US * count for address, count in readings.items()}
-        frailty = {address: config.deployment.frailty(names[address]) for address in places}
-        tree = Tree(links, readings, frailty, config, previous.parents if previous else {})
+        wear_rate = {address: config.deployment.wear_rate(names[address]) for address in places}
+        tree = Tree(links, readings, wear_rate, config, previous.parents if previous else {})
 
         def with_carriers(schedule: Result) -> dict[int, float]:
             duty = Counter(carrier for slot in schedule.slots for carrier in slot.carriers)
-            return {address: us + CARRIER_US * duty[names[address]] for address, us in own_us.items()}
+            return {address: us + EMITTING_US * duty[names[address]] for address, us in own_us.items()}
 
         tree.improve(with_carriers(previous.schedule) if previous else own_us)
         spent_us, weights = np.zeros(len(problem.nodes)), np.ones(len(problem.nodes))
         for address, place in places.items():
-            spent_us[place], weights[place] = own_us[address] + tree.relaying_us(address), frailty[address]
+            spent_us[place], weights[place] = own_us[address] + tree.relaying_us(address), wear_rate[address]
         problem, schedule = self._choose_carriers(problem, spent_us, weights, previous)
-        hosts = Counter(read.host for slot in schedule.slots for read in slot.reads)
-        if readings != (scheduled := {address: hosts[names[address]] for address in places}):
+        if readings != (scheduled := readings_of(schedule, {address: names[address] for address in places})):
             readings = scheduled  # the scheduler has chosen other hosts for tags with a position
-            tree = Tree(links, readings, frailty, config, previous.parents if previous else {})
+            tree = Tree(links, readings, wear_rate, config, previous.parents if previous else {})
         tree.improve(with_carriers(schedule))
         traffic = {address: config.deployment.traffic.get(names[address], (0.0, 0.0)) for address in places}
         timetables = plan_timetables(
@@ -85,7 +84,7 @@ class Planner:
         return Blueprint(problem, schedule, tree.parents, timetables)
 
     def _choose_carriers(
-        self, problem: Problem, spent_us: NDArray, frailty: NDArray, previous: Blueprint | None
+        self, problem: Problem, spent_us: NDArray, wear_rate: NDArray, previous: Blueprint | None
     ) -> tuple[Problem, Result]:
         """Schedule under a few caps and keep the gentlest.
 
@@ -93,22 +92,28 @@ class Planner:
         """
         given = problem.settings.costs
         mains = {
-            name: MAINS_CARRIER_COST for name, frail in zip(problem.nodes, frailty, strict=True) if not frail
+            name: MAINS_CARRIER_COST for name, rate in zip(problem.nodes, wear_rate, strict=True) if not rate
         }
         problem = replace(problem, settings=problem.settings.model_copy(update={"costs": mains | given}))
         tries_all = previous is None and problem.pairs is None and len(problem.nodes) <= MOST_NODES_FOR_TRIALS
         trials = []
         for spare in SPARE_CARRIERS if tries_all else (self._spare_carriers,):
-            room = _carrier_room(problem, spent_us, frailty, spare)
+            room = _carrier_room(problem, spent_us, wear_rate, spare)
             if previous and room is not None and problem.settings.objective != "lifetime":
                 room = np.maximum(room, _duty(problem, previous.schedule))
             capped = replace(problem, carrier_room=room)
             schedule = self._solve(capped, previous.schedule if previous else None)
             duty = _duty(problem, schedule)
-            wear = ((frailty * (spent_us + CARRIER_US * duty)) ** WEAR_EXPONENT).sum()
+            wear = ((wear_rate * (spent_us + EMITTING_US * duty)) ** WEAR_EXPONENT).sum()
             trials.append((wear, spare, capped, schedule))
         _, self._spare_carriers, problem, schedule = min(trials, key=lambda trial: trial[:2])
         return problem, schedule
+
+
+def readings_of(schedule: Result, names: Mapping[int, str]) -> dict[int, int]:
+    """How many tags each of these nodes reads."""
+    hosts = Counter(read.host for slot in schedule.slots for read in slot.reads)
+    return {address: hosts[name] for address, name in names.items()}
 
 
 def _duty(problem: Problem, schedule: Result) -> NDArray[np.int64]:
@@ -118,13 +123,13 @@ def _duty(problem: Problem, schedule: Result) -> NDArray[np.int64]:
 
 
 def _carrier_room(
-    problem: Problem, spent_us: NDArray, frailty: NDArray, spare: int
+    problem: Problem, spent_us: NDArray, wear_rate: NDArray, spare: int
 ) -> NDArray[np.int64] | None:
     """Each node's carriers under the lowest wear at which every tag can be served, plus `spare` carriers."""
     if (
         problem.reader_conflicts is not None
         or problem.pairs is not None
-        or not (frailty.any() and problem.demand.any())
+        or not (wear_rate.any() and problem.demand.any())
     ):
         return None  # there a carrier does not serve all its hosts, so a cap may not be met
     most, servers = int(problem.demand.max()), problem.serves.T
@@ -132,15 +137,17 @@ def _carrier_room(
 
     def room(wear: float) -> NDArray[np.int64]:
         with np.errstate(divide="ignore"):
-            return np.clip((wear / frailty - spent_us) / CARRIER_US, 0, most).astype(np.int64)
+            return np.clip((wear / wear_rate - spent_us) / EMITTING_US, 0, most).astype(np.int64)
 
-    low, high = 0.0, float((frailty * (spent_us + (most + 1) * CARRIER_US)).max())
+    low, high = 0.0, float((wear_rate * (spent_us + (most + 1) * EMITTING_US)).max())
     while high - low > 1:
         middle = (low + high) / 2
         enough = (servers @ np.minimum(room(middle), cells_left) >= problem.demand).all()
         low, high = (low, middle) if enough else (middle, high)
     # Carriers cost the weakest battery nothing as long as they leave every node above it.
-    return room(max(high, (frailty * spent_us).max()) + spare * CARRIER_US * np.median(frailty[frailty > 0]))
+    return room(
+        max(high, (wear_rate * spent_us).max()) + spare * EMITTING_US * np.median(wear_rate[wear_rate > 0])
+    )
 
 
 def _among(problem: Problem, places: list[int]) -> Problem:

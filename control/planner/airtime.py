@@ -9,7 +9,7 @@ from functools import lru_cache
 from ...wire.control import BATCH_READINGS
 from .. import tag_mac
 
-CARRIER_US = tag_mac.SENSE_US + 2 * tag_mac.HALF_CARRIER_US
+EMITTING_US = tag_mac.SENSE_US + 2 * tag_mac.HALF_CARRIER_US
 READ_US = tag_mac.TONE_US + tag_mac.INTERROGATION_US + tag_mac.REPLY_US
 # Derived from the frames' lengths at 32 us a byte, and TSCH's default guard and acknowledgement times.
 SEND_US, RECEIVE_US = 2700, 3600
@@ -26,7 +26,12 @@ LONGEST_RUN = 48
 """The most attempts that are planned for one frame. A link that needs more is as good as gone."""
 
 
-def beat_slots(delivery: float, risk: float) -> int:
+def cycles_in(period_s: float) -> int:
+    """Where the period has room for them."""
+    return max(int(period_s // SHORTEST_CYCLE_S), 1)
+
+
+def beat_copies(delivery: float, risk: float) -> int:
     """How often a frame is sent so that a listener misses all of them with a chance of at most `risk`."""
     return min(max(math.ceil(math.log(risk) / math.log(1 - delivery)), 1), LONGEST_RUN)
 

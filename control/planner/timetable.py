@@ -3,10 +3,9 @@
     | reads | readings climb, deepest first ...         | beat |   ... the climb goes on   | beat |
     0       read_slots                                   (only where clocks need several)   the cycle's end
 
-Windows are sized so that a link fails with a chance of at most `RISKS[0]`. Spare slots are listened to only
-while
-something is owed, so that costs time but hardly any energy. Where the period has no room for it, fewer
-cycles are tried, and then higher risks.
+Windows are sized so that some window of the network fails with a chance of `NETWORK_RISK`. Spare slots are
+listened to only while something is owed, so that costs time but hardly any energy. Where the period has no
+room for it, less is kept for repairs, then fewer cycles are tried, and then each of `RISKS` for a link.
 """
 
 from collections import defaultdict
@@ -20,11 +19,11 @@ from .. import slots
 from ..cells import READ_SLOTS
 from ..config import Config
 from ..node.table import MAX_WINDOWS
-from .airtime import SHORTEST_CYCLE_S
+from .airtime import cycles_in
 from .booking import Bookings, SlotMap
 from .links import LinkTable
 from .traffic import strides
-from .transfers import Transfer, beat_transfers, children_of, climb_transfers
+from .transfers import Transfer, beat_transfers, children_of, climb_transfers, hops_of
 
 # Tuned on the scenarios of benchmarks/robustness.py.
 RISKS = (1e-5, 1e-3, 2e-2, 0.2)
@@ -131,6 +130,18 @@ def plan_timetables(
     )
 
 
+def fit_timetables(
+    config: Config,
+    links: LinkTable,
+    parents: Mapping[int, int],
+    readings: Mapping[int, int],
+    traffic: Mapping[int, tuple[float, float]],
+    schedule_length: int,
+) -> Timetables | None:
+    """A first plan, as `plan_timetables` makes it, or None if the period is too short."""
+    return _Writer(config, links, parents, readings, traffic).lay_out(config, schedule_length)
+
+
 def _shortest_period_s(writer: "_Writer", config: Config, schedule_length: int) -> float | None:
     """To within a fifth."""
     period_s = config.reading.period_s
@@ -154,10 +165,7 @@ class _Writer:
         self._channels, self._tags = config.layout.channels, sum(readings.values())
         self._strides = strides(links, parents, traffic, config.layout.slot_us)
         self._children = children_of(parents)
-        hops = {0: -1}
-        for node, parent in parents.items():
-            hops[node] = hops[parent] + 1
-        self._depth = max(max(hops.values()), 1)
+        self._depth = max([1, *hops_of(parents).values()])
 
     def lay_out(self, config: Config, schedule_length: int) -> Timetables | None:
         """The first layout that fits, from the most generous down."""
@@ -167,7 +175,7 @@ class _Writer:
     def _layouts(self, config: Config, schedule_length: int) -> Iterator[tuple[CycleLayout, int]]:
         """Each with the slack to leave between its windows."""
         period_s = config.reading.period_s
-        most_cycles = max(int(period_s // SHORTEST_CYCLE_S), 1)
+        most_cycles = cycles_in(period_s)
         least_risk = min(NETWORK_RISK / max(len(self._parents), 1), RISKS[0])
         for risk in dict.fromkeys((least_risk, *RISKS)):
             beats = beat_transfers(self._links, self._parents, risk)

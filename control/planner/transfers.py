@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..node.cargo import MAX_CARGO
-from .airtime import beat_slots, window_slots
+from .airtime import beat_copies, window_slots
 from .links import LinkTable
 
 MOST_HELD = MAX_CARGO * 3 // 4
@@ -35,13 +35,21 @@ def children_of(parents: Mapping[int, int]) -> defaultdict[int, list[int]]:
     return children
 
 
+def hops_of(parents: Mapping[int, int]) -> dict[int, int]:
+    """Each node's distance from its root. `parents` lists each node after its parent."""
+    hops: dict[int, int] = {}
+    for node, parent in parents.items():
+        hops[node] = hops[parent] + 1 if parent else 0
+    return hops
+
+
 def beat_transfers(links: LinkTable, parents: Mapping[int, int], risk: float) -> list[Transfer]:
     """Each parent's beat, after its own parent's. `parents` lists each node after its parent."""
     children, beats = children_of(parents), dict[int, Transfer]()
     for node, parent in parents.items():
         if children[node]:
             weakest = min(links.delivery(node, child) for child in children[node])
-            length = beat_slots(weakest, min(BEAT_RISK_FACTOR * risk, 0.1))
+            length = beat_copies(weakest, min(BEAT_RISK_FACTOR * risk, 0.1))
             beats[node] = Transfer(
                 node, tuple(children[node]), length, after=[beats[parent]] if parent else []
             )

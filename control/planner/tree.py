@@ -1,6 +1,6 @@
 """The tree along which readings climb, chosen for the weakest battery.
 
-A node's *wear* is its radio time in a period times its frailty, which is 0 on mains. The search lowers the
+A node's *wear* is its radio time in a period times its wear rate, which is 0 on mains. The search lowers the
 sum of wear to the power `WEAR_EXPONENT`: that is ruled by the most worn nodes, and still counts all the
 others. It starts from the previous tree or from shortest paths, and moves one node at a time, with its
 subtree, to the parent that lowers the sum most. Radio time is linear in the readings carried, so a move
@@ -14,12 +14,13 @@ from itertools import pairwise
 from ...wire.control import BATCH_READINGS
 from .. import slots
 from ..config import Config
-from .airtime import BEAT_US, IDLE_US, READING_US, RECEIVE_US, SEND_US, SHORTEST_CYCLE_S, beat_slots
+from .airtime import BEAT_US, IDLE_US, READING_US, RECEIVE_US, SEND_US, beat_copies, cycles_in
 from .links import LinkTable
+from .transfers import children_of
 
 # Tuned on the networks of benchmarks/energy.py, but for the last three, which follow from limits.
 WEAR_EXPONENT = 4
-MAINS_FRAILTY = 0.02
+MAINS_WEAR_RATE = 0.02
 """What a mains node counts for, so that it too prefers good links and few hops."""
 POOR_LINK_US = 1000
 """Charged for the square of a link's ETX: a poor link is also the likelier to be misjudged, or to fail."""
@@ -41,13 +42,13 @@ class Tree:
         self,
         links: LinkTable,
         readings: Mapping[int, int],
-        frailty: Mapping[int, float],
+        wear_rate: Mapping[int, float],
         config: Config,
         previous: Mapping[int, int],
     ) -> None:
-        self._links, self._cycles = links, max(config.reading.period_s // SHORTEST_CYCLE_S, 1)
+        self._links, self._cycles = links, cycles_in(config.reading.period_s)
         self._beats = self._cycles * config.beats_in(config.reading.period_s / self._cycles)
-        self._frailty = {node: frail or MAINS_FRAILTY for node, frail in frailty.items()}
+        self._wear_rate = {node: rate or MAINS_WEAR_RATE for node, rate in wear_rate.items()}
         self._gain = REPAIR_GAIN if previous else FIRST_GAIN
         self._root_slots = ROOT_SHARE * slots.planned_slots(config.plan(), 1)
         self.parents = _mended(previous, links)
@@ -151,14 +152,14 @@ class Tree:
         if not children or not self.parents[parent]:
             return 0.0  # a root's beat is sent in any case
         weakest = min(self._links.delivery(parent, child) for child in children)
-        return self._beats * BEAT_US * beat_slots(weakest, _SIZING_RISK)
+        return self._beats * BEAT_US * beat_copies(weakest, _SIZING_RISK)
 
     def _is_over_full(self, parent: int, more: int) -> bool:
         children = self._children[parent]
         if self.parents[parent] or len(children) + more <= MOST_CHILDREN:
             return len(children) + more > MOST_CHILDREN
         typical = self._links.delivery(next(iter(children)), parent)
-        return (len(children) + more) * (beat_slots(typical, _SIZING_RISK) + 2) > self._root_slots
+        return (len(children) + more) * (beat_copies(typical, _SIZING_RISK) + 2) > self._root_slots
 
     def _path(self, node: int) -> list[int]:
         """From `node` up to its root."""
@@ -169,15 +170,13 @@ class Tree:
 
     def _wear(self, node: int, more_us: float) -> float:
         return (
-            self._frailty[node] * (self._own_us[node] + self._relaying_us[node] + more_us)
+            self._wear_rate[node] * (self._own_us[node] + self._relaying_us[node] + more_us)
         ) ** WEAR_EXPONENT
 
 
 def top_down(parents: Mapping[int, int]) -> dict[int, int]:
     """The part of a forest that hangs from its roots, in an order in which each node follows its parent."""
-    children = defaultdict(list)
-    for node, parent in parents.items():
-        children[parent].append(node)
+    children = children_of(parents)
     order = list(children[0])
     for node in order:
         order += children[node]

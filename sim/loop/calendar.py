@@ -1,4 +1,9 @@
-"""Many nodes' wake-ups, with one event for each slot that has any."""
+"""Many nodes' wake-ups, with one event for each slot that has any.
+
+Nothing is taken out of a slot's list. When the slot comes, the keys whose appointment has since moved are
+passed over. An appointment for a slot that has begun is put off to the next, but one for the very instant of
+the slot being run has that slot run again.
+"""
 
 from collections.abc import Callable
 from functools import partial

@@ -22,7 +22,7 @@ class Clocks:
         now_us = int(self._mesh.env.now)
         return self._states[node].clock_error_us(now_us) - self._states[other].clock_error_us(now_us)
 
-    def in_step(self, node: NodeIndex, other: NodeIndex) -> bool:
+    def agree(self, node: NodeIndex, other: NodeIndex) -> bool:
         """Whether a frame of the one falls within the other's guard time."""
         return abs(self.ahead_us(node, other)) <= self._half_guard_us
 

@@ -1,16 +1,17 @@
 """What a planned network's controller will meet, found before the run by planning on the true links."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 
 from ...common.errors import SettingError
 from ...control.config import Config
 from ...control.node.planned import MAX_HOPS
-from ...control.planner import Blueprint, Planner
+from ...control.planner import Blueprint, Planner, readings_of
 from ...control.planner.links import LinkTable
-from ...control.planner.timetable import RISKS, plan_timetables
+from ...control.planner.timetable import RISKS, fit_timetables
+from ...control.planner.transfers import hops_of
 from ...scheduler import solve
 from ..core.addresses import address_of
 from ..losses.words import listed, rounded_up
@@ -65,9 +66,7 @@ class Foresight:
         return rounded_up(works_s)
 
     def _about_paths(self) -> list[str]:
-        hops = {0: -1}
-        for address, (_, next_hop) in self._links.reachable.items():
-            hops[address] = hops[next_hop] + 1
+        hops = hops_of({address: next_hop for address, (_, next_hop) in self._links.reachable.items()})
         hosts = {address_of(host) for host in self._setup.tags.hosts.tolist()}
         warnings = []
         if cut_off := [self._names[address] for address in sorted(hosts - hops.keys())]:
@@ -128,16 +127,10 @@ class Foresight:
 
     def _has_room(self, blueprint: Blueprint, period_s: float) -> bool:
         config, parents, schedule = self._with_period(period_s), blueprint.parents, blueprint.schedule
-        hosts = Counter(read.host for slot in schedule.slots for read in slot.reads)
-        readings = {address: hosts[self._names[address]] for address in parents}
+        readings = readings_of(schedule, {address: self._names[address] for address in parents})
         traffic = {address: config.deployment.traffic[self._names[address]] for address in parents}
-        try:
-            timetables = plan_timetables(
-                config, self._surveyed_links, parents, readings, traffic, schedule.length, None
-            )
-        except SettingError:
-            return False
-        return timetables.layout.risk <= RISKS[0]
+        found = fit_timetables(config, self._surveyed_links, parents, readings, traffic, schedule.length)
+        return found is not None and found.layout.risk <= RISKS[0]
 
     def _with_period(self, period_s: float) -> Config:
         return replace(self._config, reading=self._config.reading.model_copy(update={"period_s": period_s}))

@@ -1,4 +1,8 @@
-"""Survey cells on the modelled medium: a few nodes send a probe, and the rest listen."""
+"""Survey cells on the modelled medium: a few nodes send a probe, and the rest listen.
+
+Listeners are not asked slot by slot. Who takes part is fixed at the start of each lap, and their listening is
+charged at its end.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -81,7 +85,7 @@ class SurveyCells:
             self._trace(senders, channel)
         for listener, sender, rssi_dbm in self._receptions(senders, channel):
             part = self._listening[listener]
-            if self._lap < part.end_lap and self._clocks.in_step(listener, sender):
+            if self._lap < part.end_lap and self._clocks.agree(listener, sender):
                 part.hear(address_of(sender), round(rssi_dbm), offset is not None)
                 self._heard[listener] += 1
         if turn + 1 == self._survey.turns:

@@ -1,4 +1,8 @@
-"""Tag cells on the modelled medium: the request, the carriers, the interrogation and the reply."""
+"""Tag cells on the modelled medium: the request, the carriers, the interrogation and the reply.
+
+A cell is played in two steps. At its start the hosts' requests decide which carriers come on, and the radios
+are reserved. At its end, when the data frames of its two slots are known, each read is judged.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence

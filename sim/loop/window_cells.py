@@ -5,8 +5,9 @@ Only the slots in which something can happen are visited:
 * A node's own knock cell is not among them. The planned schedule counts it as idle listening, and the node is
   asked about it only when somebody knocks.
 * In a window for sending the beat, or for gathering, a node does the same in every slot whatever comes of it.
-  Such a node is *standing*. It takes part in the slots that are visited for others, and pays for the rest
-  when its window ends. Most slots of a cycle are of that kind. A tracer has them all visited.
+  Such a window is a *vigil*. Its node takes part in the slots that are visited for others, and pays for the
+  rest
+  at its end. Most slots of a cycle are of that kind. A tracer has them all visited.
 """
 
 from collections import defaultdict
@@ -65,13 +66,17 @@ class _Sending:
 
 
 @dataclass(slots=True)
-class _Standing:
+class _Vigil:
     table: Table
     action: Action
     sent: _Sending | None
     last_asn: int
     """Of its window, by the run's count."""
     unvisited_slots: int
+
+
+def _planned_between(from_asn: int, end_asn: int) -> int:
+    return max(slots.planned_index(0, end_asn) - slots.planned_index(0, from_asn), 0)
 
 
 class WindowCells:
@@ -93,30 +98,33 @@ class WindowCells:
         self._hopping, self._tsch = mesh.stack.schedule.hopping, mesh.stack.tsch
         self._ran_asn = -1
         self._sequence = 0
-        self._standing: dict[NodeIndex, _Standing] = {}
+        self._vigils: dict[NodeIndex, _Vigil] = {}
 
     def book(self, index: NodeIndex) -> None:
         node, origin = self._nodes[index], self._clocks.origin_asn[index]
-        if standing := self._standing.get(index):
-            if not (node.synced and node.active is standing.table):
-                del self._standing[index]
-            elif not (self._trace.frame or self._trace.listen):
-                self._calendar.book(index, standing.last_asn)
-                return
-        if node.synced and node.transport:
-            next_free_asn = -(-int(self._mesh.env.now) // self._mesh.slot_us)
-            asn = node.transport.next_asn(max(next_free_asn, self._ran_asn + 1) - origin)
-            self._calendar.book(index, None if asn is None else asn + origin)
+        from_asn = max(-(-int(self._mesh.env.now) // self._mesh.slot_us), self._ran_asn + 1)
+        vigil = self._vigils.get(index)
+        if vigil and not (node.synced and node.active is vigil.table):
+            self._end_vigil(index, from_asn)
+            vigil = None
+        if not (node.synced and node.transport):
+            return
+        if vigil and from_asn <= vigil.last_asn and not (self._trace.frame or self._trace.listen):
+            knock_asn = node.transport.next_knock_asn(from_asn - origin)
+            self._calendar.book(index, vigil.last_asn)
+            self._calendar.book(index, None if knock_asn is None else knock_asn + origin)
+        elif (asn := node.transport.next_asn(from_asn - origin)) is not None:
+            self._calendar.book(index, asn + origin)
 
     def _run(self, indices: list[NodeIndex], asn: int) -> None:
         self._ran_asn, origins, nodes = asn, self._clocks.origin_asn, self._nodes
-        standing = self._standing if asn % slots.FRAME_SLOTS != slots.SPARE_SLOT else {}
-        actions = {index: entry.action for index, entry in standing.items()}
+        vigils = self._vigils if asn % slots.FRAME_SLOTS != slots.SPARE_SLOT else {}
+        actions = {index: entry.action for index, entry in vigils.items()}
         for index in indices:
             if index not in actions:
                 actions[index] = action = nodes[index].action(asn - origins[index])
                 if action.role is Role.BROADCAST or action.role is Role.RECEIVE:
-                    self._begin_standing(index, action, asn)
+                    self._begin_vigil(index, action, asn)
         for action in list(actions.values()):
             if action.role is Role.SEND and (door := index_of(action.peer)) not in actions:
                 actions[door] = nodes[door].action(asn - origins[door])
@@ -130,20 +138,20 @@ class WindowCells:
                     self._trace.listen(Listening(asn * self._mesh.slot_us, index, channel))
             elif role is Role.SEND:
                 senders[channel][index] = _Sending(action, nodes[index].frame(action, asn - origins[index]))
-            elif index in standing and (sent := standing[index].sent):
+            elif index in vigils and (sent := vigils[index].sent):
                 senders[channel][index] = sent
-        for entry in standing.values():
+        for entry in vigils.values():
             entry.unvisited_slots -= 1
         reached = {self._listen(index, channel, senders[channel], asn) for index, channel in listeners}
         for channel, sending in senders.items():
             for index, sent in sending.items():
                 self._conclude(index, channel, sent, index in reached, actions, asn)
         for index in indices:
-            if index in standing and standing[index].last_asn == asn:
-                self._end_standing(index)
+            if index in vigils and vigils[index].last_asn == asn:
+                self._end_vigil(index, asn + 1)
             self.book(index)
 
-    def _begin_standing(self, index: NodeIndex, action: Action, asn: int) -> None:
+    def _begin_vigil(self, index: NodeIndex, action: Action, asn: int) -> None:
         """If the node's window, which has this slot, is of that kind."""
         node, origin = self._nodes[index], self._clocks.origin_asn[index]
         if node.active is None or asn % slots.FRAME_SLOTS == slots.SPARE_SLOT:
@@ -153,17 +161,20 @@ class WindowCells:
             sent = (
                 _Sending(action, node.frame(action, asn - origin)) if action.role is Role.BROADCAST else None
             )
-            length = slots.planned_index(0, found[2]) - slots.planned_index(0, found[1])
-            self._standing[index] = _Standing(node.active, action, sent, origin + found[2] - 1, length)
+            length = _planned_between(found[1], found[2])
+            self._vigils[index] = _Vigil(node.active, action, sent, origin + found[2] - 1, length)
 
-    def _end_standing(self, index: NodeIndex) -> None:
-        mesh, standing = self._mesh, self._standing.pop(index)
-        if sent := standing.sent:
-            self._tsch.frames_by_cause[sent.cause] += standing.unvisited_slots
+    def _end_vigil(self, index: NodeIndex, end_asn: int) -> None:
+        """Pay for its slots before `end_asn` that were not visited."""
+        mesh, vigil = self._mesh, self._vigils.pop(index)
+        origin = self._clocks.origin_asn[index]
+        vigil.unvisited_slots -= _planned_between(end_asn - origin, vigil.last_asn + 1 - origin)
+        if sent := vigil.sent:
+            self._tsch.frames_by_cause[sent.cause] += vigil.unvisited_slots
             frame_us = mesh.startup.tx_us + sizes.BYTE_US * sent.air_bytes
-            mesh.charge(index, sent.cause, tx_us=standing.unvisited_slots * frame_us)
+            mesh.charge(index, sent.cause, tx_us=vigil.unvisited_slots * frame_us)
         else:
-            mesh.charge(index, Cause.IDLE, rx_us=standing.unvisited_slots * self._tsch.idle_us)
+            mesh.charge(index, Cause.IDLE, rx_us=vigil.unvisited_slots * self._tsch.idle_us)
 
     def _listen(
         self, index: NodeIndex, channel: int, sending: dict[NodeIndex, _Sending], asn: int
@@ -173,7 +184,7 @@ class WindowCells:
         # A knock cell is counted as idle listening already.
         counted_us = self._tsch.idle_us if asn % slots.FRAME_SLOTS == slots.SPARE_SLOT else 0
         locked = medium.lock_on(index, node_set(sending), channel, now_us) if sending else None
-        if not locked or not self._clocks.in_step(index, locked[0]):
+        if not locked or not self._clocks.agree(index, locked[0]):
             mesh.charge(index, Cause.IDLE, rx_us=self._tsch.idle_us - counted_us)
             return None
         sender, link, power_mw, others_mw = locked
@@ -223,7 +234,7 @@ class WindowCells:
             self._clocks.take_time(index, peer)
         elif arrived:
             counts.ack_lost += 1
-        elif actions[peer].role is Role.RECEIVE and self._clocks.in_step(index, peer):
+        elif actions[peer].role is Role.RECEIVE and self._clocks.agree(index, peer):
             counts.link_lost += 1
         else:
             counts.not_listening += 1

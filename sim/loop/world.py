@@ -30,9 +30,9 @@ from .tag_cells import TagCells
 from .window_cells import WindowCells, cause_of
 
 MAX_NODES = wire.EVERYONE - 1
-# Chosen, as is the next.
+# Chosen, for sizing the cells of `uplink`.
 READINGS_PER_FRAME = 6
-"""For sizing uplink cells: frames are seldom quite full."""
+"""Frames are seldom quite full."""
 REPORTS_PER_S = 0.01
 DEEP_SLEEP_MODE = 2
 """The power mode of a planned network's ready node image. Other images, and roots, stay in mode 0."""
@@ -106,9 +106,8 @@ class World:
         self.on_sync: Callable[[int], None] = lambda index: None
         self.on_change: Callable[[TagChange], None] = lambda change: None
         self._timers = Calendar(mesh, self._poll)
-        self._surveys: dict[
-            tuple[int, int], SurveyCells
-        ] = {}  # by number, and by the origin of the slot count
+        # By number, and by the origin of the slot count.
+        self._surveys: dict[tuple[int, int], SurveyCells] = {}
         self._steering: list[Steering | None] = [None] * len(self.nodes)
         self._seen: list[tuple[object, object, object]] = [(None, None, None)] * len(self.nodes)
         self._booted_us = np.zeros((len(self.nodes), len(Cause), 2))
@@ -164,6 +163,7 @@ class World:
         node = self.nodes[index]
         if self._planned and node.synced:
             self._steer(self._planned, index, node.steering())
+        if self._planned:
             self._windows.book(index)
         if node.outbox:
             outbox = node.outbox.copy()

@@ -3,8 +3,8 @@
 RPL has only to carry hellos, and to name parents that commands can follow until the links are surveyed. For
 that a steady route is worth more than a short one. MRHOF's ranks follow the noise of every ETX on the path,
 so on poor links parents keep changing and close loops. Here a link costs one hop, unless it is weak or has
-done clearly badly. None is refused: a jam spoils the ETX of a good link, and without probing only use mends
-it.
+done clearly badly. None is refused: a jam spoils the ETX of a good link, and without probing only use
+mends it.
 """
 
 from .objectives import Candidate, Objective, RoutingNode

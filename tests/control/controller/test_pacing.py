@@ -26,7 +26,7 @@ class TwoBranches:
 
     def send(self, node, body, asn):
         self.sent.append(node.address)
-        self.pace.hold(self.way_to(node, asn), 4, asn + 1000)
+        self.pace.hold(self.way_to(node, asn), 4, asn, asn + 1000)
         return PATIENCE_SLOTS
 
     def answered(self, node):

@@ -65,3 +65,15 @@ def test_without_a_schedule_only_what_is_stored_is_acknowledged(store):
 @pytest.mark.parametrize(("tags", "spread_s"), [(200, 20), (800, 24), (5000, 30)])
 def test_hosts_spread_their_readings_over_a_third_to_a_half_of_the_period(tags, spread_s):
     assert Config(ReadingSettings(period_s=60)).plan(tags).spread == 100 * spread_s
+
+
+def test_a_tag_is_not_due_while_it_is_removed():
+    plan = Config().plan()
+    store = Store(plan)
+    store.grow(2, 0)
+    store.set_removed({1}, plan.start + 2 * plan.period)
+    store.add(Reading(1, 2, FAILED), plan.start + 2 * plan.period + 50)
+    store.set_removed(set(), plan.start + 5 * plan.period)
+    readings = store.readings(plan.start + 8 * plan.period)
+    assert readings.due.tolist() == [8, 5]
+    assert {cause: lost.tolist() for cause, lost in readings.lost.items()} == {"never_heard": [7, 4]}

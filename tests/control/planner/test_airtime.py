@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 from scipy.stats import nbinom
 
-from tagloom.control.planner.airtime import LONGEST_RUN, beat_slots, window_slots
+from tagloom.control.planner.airtime import LONGEST_RUN, beat_copies, window_slots
 
 
 @pytest.mark.parametrize(("delivery", "risk", "slots"), [(0.9, 2e-4, 4), (0.5, 1e-3, 10), (0.9, 0.5, 1)])
 def test_a_beat_is_repeated_until_missing_every_copy_is_within_the_risk(delivery, risk, slots):
-    assert beat_slots(delivery, risk) == slots
+    assert beat_copies(delivery, risk) == slots
 
 
 def test_one_frame_needs_no_acknowledgement_and_a_hopeless_link_gets_no_more_than_the_longest_run():
     # 0.3^9 is 2.0e-5, and 0.3^10 is 5.9e-6.
     assert [window_slots(readings, 0.7, 0.1, 1e-5) for readings in (0, 1, 19)] == [10] * 3
-    assert window_slots(19, 0.05, 0.05, 1e-5) == beat_slots(0.05, 1e-5) == LONGEST_RUN
+    assert window_slots(19, 0.05, 0.05, 1e-5) == beat_copies(0.05, 1e-5) == LONGEST_RUN
 
 
 @pytest.mark.parametrize("risk", [1e-5, 1e-3, 0.2])

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from tagloom.control.planner.tree import MAINS_FRAILTY, MOST_CHILDREN, WEAR_EXPONENT, Tree, top_down
+from tagloom.control.planner.tree import MAINS_WEAR_RATE, MOST_CHILDREN, WEAR_EXPONENT, Tree, top_down
 
 OWN_US = 30_000
 FAN = {(1, 2): 0.9, (1, 3): 0.9} | {(relay, leaf): 0.9 for relay in (2, 3) for leaf in range(4, 12)}
@@ -13,10 +13,10 @@ FAN = {(1, 2): 0.9, (1, 3): 0.9} | {(relay, leaf): 0.9 for relay in (2, 3) for l
 
 @pytest.fixture
 def grown(planned):
-    def grow(table, frailty=(), previous=(), readings=10, search=True):
+    def grow(table, wear_rate=(), previous=(), readings=10, search=True):
         nodes = table.reachable
-        frailty = dict.fromkeys(nodes, 1.0) | {1: 0.0} | dict(frailty)
-        tree = Tree(table, dict.fromkeys(nodes, readings), frailty, planned(), dict(previous))
+        wear_rate = dict.fromkeys(nodes, 1.0) | {1: 0.0} | dict(wear_rate)
+        tree = Tree(table, dict.fromkeys(nodes, readings), wear_rate, planned(), dict(previous))
         if search:
             tree.improve(dict.fromkeys(nodes, OWN_US))
         return tree
@@ -26,7 +26,7 @@ def grown(planned):
 
 def wear(tree):
     times_us = {node: OWN_US + tree.relaying_us(node) for node in tree.parents}
-    return sum((us * (MAINS_FRAILTY if node == 1 else 1)) ** WEAR_EXPONENT for node, us in times_us.items())
+    return sum((us * (MAINS_WEAR_RATE if node == 1 else 1)) ** WEAR_EXPONENT for node, us in times_us.items())
 
 
 def test_on_tiny_graphs_the_search_comes_close_to_the_best_of_all_trees(links, grown):
@@ -60,12 +60,12 @@ def test_the_times_that_the_search_keeps_are_those_of_its_last_tree(links, scatt
 
 
 @pytest.mark.parametrize(
-    ("frailty", "children"),
+    ("wear_rate", "children"),
     [({}, [4, 4]), ({2: 0.0}, [8, 0]), ({3: 0.0}, [0, 8]), ({2: 10.0}, [0, 8])],
     ids=["alike", "mains", "other on mains", "small battery"],
 )
-def test_relays_share_the_load_by_their_batteries(links, grown, frailty, children):
-    count = Counter(grown(links(FAN), frailty).parents.values())
+def test_relays_share_the_load_by_their_batteries(links, grown, wear_rate, children):
+    count = Counter(grown(links(FAN), wear_rate).parents.values())
     assert [count[2], count[3]] == children
 
 

@@ -206,3 +206,21 @@ def test_a_node_on_a_loop_leaves_and_then_sends_no_beacons_until_a_command_comes
 )
 def test_a_forming_network_counts_hops_but_for_weak_and_failing_links(rssi_dbm, etx, hops):
     assert Forming().link_cost(None, Neighbour(1, etx, rssi_dbm)) == 128 * hops
+
+
+def test_regular_surveys_go_on_after_the_root_has_restarted(run):
+    events = [{"at_s": 700, "action": "reboot", "node": 1}]
+    record = run(duration_s=2400, control={"survey_period_s": 600}, events=events)
+    assert record.details["control"]["surveys"] >= 2  # at 1,300 s and 1,900 s
+
+
+@pytest.mark.parametrize("at_s", [724, 724.3, 724.6, 724.9])
+def test_a_root_that_dies_while_it_gathers_takes_no_more_frames_with_or_without_a_capture(
+    small, tmp_path, at_s
+):
+    setup = with_event(small(duration_s=760, control={"mode": "oracle"}), at_s=at_s, action="die", node="1")
+    with (tmp_path / "air.pcap").open("wb") as file:
+        captured = simulate(setup, capture=PcapWriter(file).write)
+    plain = simulate(setup)
+    assert plain.details["tsch"] == captured.details["tsch"]
+    assert plain.radio_us == pytest.approx(captured.radio_us)
