@@ -27,6 +27,9 @@ from .settings import (
     listed_flows,
 )
 
+REPAIR_PERIODS, REPAIR_S = 7, 420.0
+"""Chosen: by the later of these, a repair is over and the network is asleep again."""
+
 
 @dataclass(frozen=True, eq=False)
 class Setup:
@@ -137,8 +140,16 @@ class Setup:
 
     @property
     def steady_from_s(self) -> float:
-        """When the steady state begins: halfway or, with tags, at the start of a period near that."""
-        reading, middle_s = self.reading, self.duration_s / 2
-        periods = math.floor(max(middle_s - reading.start_s, 0) / reading.period_s)
+        """When the steady state begins: halfway or, with tags, at the start of a period near that.
+
+        A lone event is no part of a network's everyday life. So the steady state begins only after the
+        repair of one, if that leaves it a quarter of the run.
+        """
+        reading, from_s = self.reading, self.duration_s / 2
+        repair_s = max(REPAIR_PERIODS * reading.period_s, REPAIR_S)
+        repaired_s = [event.at_s + repair_s for event in self.events if from_s < event.at_s + repair_s]
+        if self.has_tags and len(repaired_s) == 1 and repaired_s[0] <= 0.75 * self.duration_s:
+            from_s = repaired_s[0]
+        periods = math.floor(max(from_s - reading.start_s, 0) / reading.period_s)
         begins_s = reading.start_s + periods * reading.period_s
-        return begins_s if self.has_tags and 0 < begins_s < self.duration_s else middle_s
+        return begins_s if self.has_tags and 0 < begins_s < self.duration_s else from_s

@@ -128,6 +128,7 @@ class Controller:
         self._audits = Audits(config, self.plan, self._failures)
         self._asn = self._roll_calls = self._roll_call_asn = 0
         self._stale_asn: int | None = None  # since when the schedule has needed repair
+        self._last_reads: dict[int, tuple[int, int]] = {}  # by tag, the last host and carrier that it had
         self._stopped = False
         self._power_dbm: int | None = None
         self.set_tags(hosts)
@@ -430,6 +431,14 @@ class Controller:
             return plan.start + periods * plan.period if self._installer.started else asn
         return self._network.follow(self.blueprint.timetables, lead_slots, asn)
 
+    def _seek_lost_carriers(self, left_out: list[int]) -> None:
+        """A tag that a living carrier used to reach may be out of reach only for now, so its host is surveyed
+        again and again, with growing rests."""
+        self._last_reads |= self._expected.reads
+        for tag in left_out:
+            if (read := self._last_reads.get(tag)) and all(self.nodes[address].up for address in read):
+                self._surveyor.want(read[0], self._asn)
+
     def _reschedule(self) -> None:
         self._stale_asn, index = None, self._index()
         up = {a: node for a, node in self.nodes.items() if node.up and node.status}
@@ -463,6 +472,7 @@ class Controller:
         self.counts["schedules"] += 1
         groups = slots_of(self.schedule, {node.name: a for a, node in up.items()}, self.tag_registry.numbers)
         self._installer.follow(plan, positions, groups, timetables, self._asn)
+        self._seek_lost_carriers([self.tag_registry.numbers[tag.tag] for tag in self.schedule.unreachable])
         self._expected.follow(groups, self._asn + self.config.lease_slots)
         if self.blueprint:
             self._audits.follow(self.blueprint.timetables, max(self._asn, self._installer.switch_asn))

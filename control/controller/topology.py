@@ -31,6 +31,9 @@ Pair = tuple[int, int]
 # Tuned on the scenarios of benchmarks/robustness.py and the k7 traces.
 CONVINCING_LAPS = 6
 """Silence for this many laps shows that a link is gone."""
+JAM_MARGIN_DB = 3.0
+"""A sender that is silent on the carrier's channel alone may be drowned by interference. Its link is gone
+only if the listener has heard another there that is at most this much stronger."""
 RSSI_BIN_DB = 4
 """Links within a band this wide count as equally strong."""
 STRIKE_FACTOR, STRUCK_DELIVERY = 0.6, 0.2
@@ -237,12 +240,15 @@ class Topology:
 
     def _update_listener(self, listener: int, found: Findings, measured: Mapping[int, Findings]) -> None:
         heard, probes = self.heard.setdefault(listener, {}), self._probes[listener]
+        weakest_dbm = min(found.rssi_dbm.values(), default=math.inf)
         for sender in (heard.keys() | probes.keys() | found.probes.keys()) - {listener}:
             shared = _shared(found, measured[sender]) if sender in measured else range(0)
             convincing = len(shared) >= CONVINCING_LAPS and (sender in found.probes or not found.full)
             if sender in found.rssi_dbm:
                 heard[sender] = found.rssi_dbm[sender]
-            elif convincing:
+            elif convincing and (
+                sender not in found.probes or heard.get(sender, 0) + JAM_MARGIN_DB >= weakest_dbm
+            ):
                 heard.pop(sender, None)
             sent = shared.stop // 2 - shared.start // 2  # the odd laps
             if sender in found.probes and sent > 0 and (convincing or sender not in probes):

@@ -224,3 +224,28 @@ def test_a_root_that_dies_while_it_gathers_takes_no_more_frames_with_or_without_
     plain = simulate(setup)
     assert plain.details["tsch"] == captured.details["tsch"]
     assert plain.radio_us == pytest.approx(captured.radio_us)
+
+
+@pytest.mark.parametrize("nodes", [None, [5, 6]])
+def test_reads_resume_after_two_minutes_of_interference(run, nodes):
+    jam = {"channels": [24, 25, 26], "power_dbm": -40, "start_s": 700, "stop_s": 900, "nodes": nodes}
+    record = run(interference=[jam])
+    assert missed(record).max() >= 3
+    assert delivered_after(record, 1200) == 9 * 10
+
+
+def test_a_tag_is_read_again_when_its_only_carriers_link_comes_back(run, linked):
+    sections = linked([(1, 2, -85), (1, 3), (3, 2)], [2, 3])
+    fade = {"action": "fade", "node": 2, "peer": 3}
+    events = [fade | {"at_s": 700, "loss_db": 30}, fade | {"at_s": 1500, "loss_db": 0}]
+    record = run(**sections, duration_s=3600, events=events)
+    assert missed(record)[0] >= 13
+    assert delivered_after(record, 3000) == 2 * 10
+
+
+def test_the_repair_after_a_lone_death_is_not_charged_as_steady_power(small):
+    setup = small(duration_s=3600)
+    quiet, struck = (simulate(one) for one in (setup, with_event(setup, at_s=2000, action="die", node="5")))
+    assert (quiet.steady_s, struck.steady_s) == (1800, 1200)
+    idle_us = [record.steady_radio_us[1:, Cause.IDLE].sum() / record.steady_s for record in (quiet, struck)]
+    assert idle_us[1] < 1.2 * idle_us[0]
