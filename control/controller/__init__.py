@@ -128,7 +128,7 @@ class Controller:
         self._audits = Audits(config, self.plan, self._failures)
         self._asn = self._roll_calls = self._roll_call_asn = 0
         self._stale_asn: int | None = None  # since when the schedule has needed repair
-        self._last_reads: dict[int, tuple[int, int]] = {}  # by tag, the last host and carrier that it had
+        self._last_carriers: dict[int, int] = {}  # by tag
         self._stopped = False
         self._power_dbm: int | None = None
         self.set_tags(hosts)
@@ -431,13 +431,17 @@ class Controller:
             return plan.start + periods * plan.period if self._installer.started else asn
         return self._network.follow(self.blueprint.timetables, lead_slots, asn)
 
-    def _seek_lost_carriers(self, left_out: list[int]) -> None:
-        """A tag that a living carrier used to reach may be out of reach only for now, so its host is surveyed
-        again and again, with growing rests."""
-        self._last_reads |= self._expected.reads
-        for tag in left_out:
-            if (read := self._last_reads.get(tag)) and all(self.nodes[address].up for address in read):
-                self._surveyor.want(read[0], self._asn)
+    def _seek_carriers(self, schedule: Result, up: Mapping[str, int]) -> None:
+        """Survey again, with growing rests, each host whose tags may be out of reach only for now.
+
+        That is so where a living carrier used to reach them, or where the carrier's channel seems jammed.
+        """
+        self._last_carriers |= {tag: carrier for tag, (_, carrier) in self._expected.reads.items()}
+        for left_out in schedule.unreachable:
+            host = up.get(self.tag_registry.hosts[left_out.tag])
+            carrier = self._last_carriers.get(self.tag_registry.numbers[left_out.tag])
+            if host and ((carrier and self.nodes[carrier].up) or self.topology.seems_jammed(host)):
+                self._surveyor.want(host, self._asn)
 
     def _reschedule(self) -> None:
         self._stale_asn, index = None, self._index()
@@ -470,9 +474,10 @@ class Controller:
             layout, timetables = blueprint.timetables.layout, blueprint.timetables.by_node
             plan, positions = layout.plan, layout.positions
         self.counts["schedules"] += 1
-        groups = slots_of(self.schedule, {node.name: a for a, node in up.items()}, self.tag_registry.numbers)
+        addresses = {node.name: address for address, node in up.items()}
+        groups = slots_of(self.schedule, addresses, self.tag_registry.numbers)
         self._installer.follow(plan, positions, groups, timetables, self._asn)
-        self._seek_lost_carriers([self.tag_registry.numbers[tag.tag] for tag in self.schedule.unreachable])
+        self._seek_carriers(self.schedule, addresses)
         self._expected.follow(groups, self._asn + self.config.lease_slots)
         if self.blueprint:
             self._audits.follow(self.blueprint.timetables, max(self._asn, self._installer.switch_asn))

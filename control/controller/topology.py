@@ -120,6 +120,10 @@ class Topology:
         """By sender, how many probes arrived on the data channels, and how many were sent."""
         return self._probes.get(listener, {})
 
+    def seems_jammed(self, listener: int) -> bool:
+        """Whether it has heard neighbours on the data channels, and never one on the carrier's."""
+        return bool(self.probes_at(listener)) and not self.heard.get(listener)
+
     def strike(self, a: int, b: int) -> None:
         """The link has failed to carry a whole window, although both its nodes are up."""
         self._strikes[frozenset((a, b))] += 1

@@ -249,3 +249,8 @@ def test_the_repair_after_a_lone_death_is_not_charged_as_steady_power(small):
     assert (quiet.steady_s, struck.steady_s) == (1800, 1200)
     idle_us = [record.steady_radio_us[1:, Cause.IDLE].sum() / record.steady_s for record in (quiet, struck)]
     assert idle_us[1] < 1.2 * idle_us[0]
+
+
+def test_a_first_survey_in_interference_is_made_again(run):
+    record = run(interference=[{"channels": [24], "power_dbm": -40, "stop_s": 250}])
+    assert delivered_after(record, 900) == 9 * 15
