@@ -10,6 +10,7 @@ import pandas as pd
 from ..common.errors import InputError
 from ..common.spreadsheet import write_csv
 from ..common.workers import Progress
+from ..network import read_network
 from ..sim.run import World
 from .live.folder import LINKS_NAME
 from .report import Page, PageTable, Part
@@ -105,7 +106,31 @@ def twin_scenario(real: Run, folder: Path) -> Scenario:
         "radio": values["radio"] | {"model": None},
         "tags": values["tags"] | tags,
     }
-    return load_scenario(values)
+    return load_scenario(values, _premises(real, folder))
+
+
+def _premises(real: Run, folder: Path) -> dict[str, Any]:
+    """The keys that give the twin what a survey cannot measure: roles, powers and the tags' places."""
+    stated = real.scenario
+    if not stated["network"] or stated["live"]["iotlab"]:
+        return {}
+    try:
+        sections = {key: stated[key] for key in ("seed", "duration_s", "network", "radio", "tags")}
+        network, tags = load_scenario(sections).build()
+    except InputError:
+        if "emitter" in real.nodes:
+            raise
+        return {}  # the folder was moved away from its inputs, and is enough without them
+    linked = set(read_network(folder / LINKS_NAME).ids)
+    if not linked <= set(network.ids):
+        return {}  # the scenario's network was only for rehearsals
+    keys: dict[str, Any] = {
+        "network.roles": {name: role for name, role in network.roles.items() if name in linked},
+        "network.tx_power_dbm": {name: dbm for name, dbm in network.powers_dbm.items() if name in linked},
+    }
+    if len(real.tags) and tags.positioned.any() and stated["tags"]["file"]:
+        keys |= {"network.positions": folder.resolve() / "nodes.csv", "tags.file": stated["tags"]["file"]}
+    return keys
 
 
 def shown(table: pd.DataFrame) -> list[list[str]]:

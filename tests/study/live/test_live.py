@@ -265,6 +265,22 @@ def test_a_root_with_the_released_protocol_ends_the_run_at_once(port, tmp_path):
         assert live(SMALL, tmp_path / "out", port=str(port)).summary["live"]["complete"]
 
 
+def test_the_twin_keeps_emitters_and_the_places_of_tags(port, tmp_path):
+    (tmp_path / "nodes.csv").write_text("id,x,y,role,tx_power_dbm\ne,0,0,emitter,30\na,4,1,,\nb,5,3,,\n")
+    (tmp_path / "tags.csv").write_text("tag,x,y\nflour,4.2,1\nmilk,5,3.2\n")
+    kitchen = SMALL | {
+        "network": {"positions": tmp_path / "nodes.csv", "roots": ["e"]},
+        "radio": {"exponent": 2.4, "shadowing_db": 0},
+        "tags": {"file": tmp_path / "tags.csv", "start_s": 240, "period_s": 20},
+    }
+    with serving(port, kitchen):
+        live(kitchen, tmp_path / "out", port=str(port))
+    simulated = twin(tmp_path / "out").twin
+    assert simulated.summary["energy"]["tag_model"] == "link-budget"
+    assert simulated.summary["tags"]["readings_delivered"] == 2 * 6
+    assert simulated.tags["carrier"].tolist() == ["e", "e"]
+
+
 def test_the_manuals_addresses_suit_the_bundled_desk():
     manual = (Path(__file__).parents[3] / "docs" / "live.md").read_text()
     addresses = re.search(r"`live\.addresses: (\{.*?\})`", manual)[1]
