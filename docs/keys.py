@@ -1,6 +1,7 @@
 """Writes keys.md, the table of scenario keys, from the schema. Run it after changing a `Section`."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,7 @@ def _rows(section: Schema, prefix: str, definitions: Schema) -> Iterator[str]:
 def _row(key: str, field: Schema, needed: bool) -> str:
     meaning = " ".join(field.get("description", "").split())
     choices = [choice for form in _forms(field) for choice in form.get("enum", ())]
-    if any(f"`{choice}`" not in meaning for choice in choices):
+    if any(not re.search(rf"\b{choice}\b", meaning) for choice in choices):
         meaning += f" Values: {', '.join(f'`{choice}`' for choice in choices)}."
     return f"| `{key}` | {'needed' if needed else _shown(field.get('default'))} | {meaning.strip()} |\n"
 
