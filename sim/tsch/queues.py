@@ -97,7 +97,9 @@ class Queues:
             return
         asn = int(now_us) // self._slot_us + 1
         if lane.is_plain and not (skip and lane.countdown) and not self._join_hops:
-            asn += (lane.slots[0] - asn) % lane.length + skip * lane.length
+            asn += (lane.slots[0] - asn) % lane.length
+            if skip:
+                asn += skip * lane.length
             queue.offset = lane.offsets[0]
             queue.booked = lane
         else:
