@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
 
 def plot(rows: list[Row], path: Path) -> None:
-    page = Figure(figsize=(10.5, 7), layout="constrained")
+    page = Figure(figsize=(11.5, 7.4), layout="constrained")
     *panels, spare = page.subplots(2, 3).flat
     handles = {}
     for axes, (figure, title) in zip(panels, _PANELS.items(), strict=True):
@@ -50,6 +50,7 @@ def plot(rows: list[Row], path: Path) -> None:
         top = max(axes.get_xlim()[1], axes.get_ylim()[1])
         axes.plot([0, top], [0, top], color="#bbbbbb", linewidth=1, zorder=1)
         axes.set(title=title, xlabel="Measured", ylabel="Predicted", xlim=(0, top), ylim=(0, top))
+        axes.locator_params(nbins=6)
     spare.axis("off")
     spare.legend(handles.values(), handles.keys(), loc="center", frameon=False)
     page.savefig(path, dpi=100)

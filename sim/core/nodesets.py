@@ -1,7 +1,6 @@
 """Sets of nodes as the bits of an integer, so that one operation treats a whole slot's listeners."""
 
 from collections.abc import Iterable, Sequence
-from operator import methodcaller
 from typing import TypeAlias
 
 import numpy as np
@@ -38,7 +37,7 @@ def member_flags(bits: NodeSet, nodes: int) -> NDArray[np.bool_]:
 def all_members(sets: Sequence[NodeSet], nodes: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Every (position in `sets`, member), as two arrays. The sets hold only nodes below `nodes`."""
     width = (nodes + 7) // 8
-    table = np.frombuffer(b"".join(map(methodcaller("to_bytes", width, "little"), sets)), np.uint8)
+    table = np.frombuffer(b"".join([bits.to_bytes(width, "little") for bits in sets]), np.uint8)
     filled = np.flatnonzero(table != 0)
     ones = np.flatnonzero(np.unpackbits(table[filled], bitorder="little").view(bool))
     position, byte = np.divmod(filled[ones >> 3], width)

@@ -73,7 +73,8 @@ class Medium:
         self.outsiders = outsiders
         self.fading_db = network.radio.fading_db
         self.receiver = Receiver(network.radio)
-        self.link_draw = stream(seed, "links").random
+        self.link_draws = stream(seed, "links")
+        self.link_draw = self.link_draws.random
         """The next uniform draw, to hold against a link's delivery ratio."""
         self._bulk_draws = np.random.default_rng(stream(seed, "links", 1).getrandbits(64))
         self._seed = seed

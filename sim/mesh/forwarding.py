@@ -81,9 +81,8 @@ class Forwarder(Junction):
             self._layers.refresh(node)
 
     def sent(self, node: NodeIndex, neighbour: int, frame: Frame, acknowledged: bool, now_us: int) -> None:
-        packet = frame.packet
-        is_confirmation = packet.kind is _DAO and acknowledged and not packet.body.no_path
-        if is_confirmation and self._family.unconfirmed[node] == neighbour:
+        is_dao = frame.packet.kind is _DAO and not frame.packet.body.no_path
+        if is_dao and acknowledged and self._family.unconfirmed[node] == neighbour:
             self._family.parent_confirmed(node)
         self._routers[node].sent(neighbour, frame.attempts, acknowledged, now_us)
 
@@ -148,6 +147,8 @@ class Forwarder(Junction):
                 self._family.descendant_seen(node, packet.origin)
         if packet.hops >= MAX_HOPS:
             self.lost(node, packet, "hop_limit")
+        elif packet.target == ROOT and (parent := self._parents[node]) is not None:  # by far the commonest
+            self._queues.put(self._nodes[node], parent, packet)
         else:
             self.forward(node, packet)
 

@@ -30,9 +30,8 @@ def _tuned(
     """A copy with other constants. These are the options of the built-in objectives."""
     tuned = copy(objective)
     given = {"hysteresis": hysteresis, "max_etx": max_etx, "lasting_wins": lasting_wins}
-    for name, value in given.items():
-        if value is not None:
-            setattr(tuned, name, value)
+    for name in (*given, "min_hop_rank", "max_cost"):  # an instance's own attributes are read faster
+        setattr(tuned, name, getattr(objective, name) if given.get(name) is None else given[name])
     return tuned
 
 

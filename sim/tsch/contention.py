@@ -29,10 +29,10 @@ class Contention:
 
     __slots__ = (
         "_crowd",
+        "_draws",
         "_locks",
         "_medium",
         "_outsiders",
-        "_random",
         "_senders",
         "_time_us",
         "_undisturbed",
@@ -47,7 +47,7 @@ class Contention:
         """Whether a frame that is alone arrives by its link's draw and nothing else."""
         self._medium = medium
         self._time_us = 0
-        self._random = medium.link_draw
+        self._draws = medium.link_draws
         self._senders: NodeSet = 0
         self._outsiders: list[Outsider] = []
         self._locks: dict[int, tuple[int, Link, float, float] | None] = {}
@@ -70,7 +70,7 @@ class Contention:
 
     def decode(self, sender: MacState, listener: NodeIndex, air_bytes: int) -> float | None:
         """The RSSI at which `listener` receives the frame of `sender`, or None if it does not."""
-        heard, draw = self.channel_links.sources[listener] & self._senders, self._random()
+        heard, draw = self.channel_links.sources[listener] & self._senders, self._draws.random()
         if self._undisturbed:
             if heard == sender.bit:
                 link = self.channel_links.links[sender.index][listener]
@@ -108,7 +108,7 @@ class Contention:
         link = self.channel_links.links[receiver.index].get(sender.index)
         if link is None:
             return False
-        draw, chance = self._random(), link.chance(_ACK_AIR_BYTES) if link.frailty else link.pdr
+        draw, chance = self._draws.random(), link.chance(_ACK_AIR_BYTES) if link.frailty else link.pdr
         return draw < chance or draw < chance * medium.answer_gain(sender.index, receiver.index, self.channel)
 
     def _lock_of(self, listener: NodeIndex) -> tuple[int, Link, float, float] | None:

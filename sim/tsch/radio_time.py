@@ -90,7 +90,8 @@ class RadioMeter:
 
     def _price(self, notes: list[int]) -> None:
         senders, causes, air_bytes, receivers, waits = (
-            np.fromiter(notes[item::NOTE_ITEMS], np.intp) for item in range(1, NOTE_ITEMS)
+            np.fromiter(notes[item::NOTE_ITEMS], np.intp, len(notes) // NOTE_ITEMS)
+            for item in range(1, NOTE_ITEMS)
         )
         air_us = BYTE_US * air_bytes.astype(float)
         heard_us = self._before_frame_us + air_us

@@ -71,6 +71,7 @@ def _overlaid(first: Sequence[NodeSet], taken: NodeSet, second: Sequence[NodeSet
 class Tsch:
     __slots__ = (
         "_asn",
+        "_backoff",
         "_beacons",
         "_channels",
         "_contentions",
@@ -82,7 +83,6 @@ class Tsch:
         "_min_exponent",
         "_nobody_tuned",
         "_now_us",
-        "_random_bits",
         "_recent",
         "_reservations",
         "_retries",
@@ -134,7 +134,7 @@ class Tsch:
         self._retries = settings.retries
         self._slotframes = schedule.slotframes
         self._upper, self._beacons = upper, beacons
-        self._random_bits = backoff.getrandbits
+        self._backoff = backoff
         self._trace = trace
         self._slot_us = settings.slot_us
         self._channels, self._hops = schedule.hopping, len(schedule.hopping)
@@ -172,9 +172,9 @@ class Tsch:
 
     def _run_slot(self, alarm: Event) -> None:
         alarm.callbacks = self._slot_callbacks  # it is on the calendar for the other booked slots too
-        self._now_us = int(self._env.now)
-        self._asn = asn = self._now_us // self._slot_us
-        self._held = busy = self._reservations.held.get(asn, 0)
+        self._now_us = now_us = int(self._env.now)
+        self._asn = asn = now_us // self._slot_us
+        self._held = held = busy = self._reservations.held.get(asn, 0)
         groups: dict[int, list[Queue]] = {}
         for queue in self.queues.calendar.pop(asn):
             node = queue.node
@@ -189,20 +189,24 @@ class Tsch:
         self._recent[asn % _REMEMBERED_SLOTS] = asn, groups
         listening, tuned, time = 0, self._nobody_tuned, self.time
         for slotframe in self._slotframes:
-            if here := slotframe.listening[asn % slotframe.length]:
-                by_offset = slotframe.listening_on[asn % slotframe.length]
-                tuned = _overlaid(tuned, listening, by_offset) if listening else by_offset
-                listening |= here
-        senders = busy ^ self._held
-        if senders & listening:
-            time.skipped.append(senders & listening)
+            slot = asn % slotframe.length
+            if here := slotframe.listening[slot]:
+                if listening:
+                    tuned = _overlaid(tuned, listening, slotframe.listening_on[slot])
+                    listening |= here
+                else:
+                    tuned, listening = slotframe.listening_on[slot], here
+        senders = busy ^ held if held else busy
+        if skipped := senders & listening:
+            time.skipped.append(skipped)
         for offset in groups:
             if len(groups) > 1:
                 senders = sum([queue.node.bit for queue in groups[offset]])
             contention = self._contentions[(asn + offset) % self._hops]
-            tones = self._reservations.tones.get((asn, contention.channel), 0) if self._held else 0
-            contention.begin(senders | tones, self._now_us)
-            self._play(contention, groups[offset], tuned[offset] ^ (tuned[offset] & busy))
+            if held:
+                senders |= self._reservations.tones.get((asn, contention.channel), 0)
+            contention.begin(senders, now_us)
+            self._play(contention, groups[offset], tuned[offset] & ~busy)
         if len(time.frames) > time.batch:
             time.flush()
 
@@ -301,7 +305,7 @@ class Tsch:
         elif lane.shared:
             if queue.exponent < self._max_exponent:
                 queue.exponent += 1
-            skip = self._random_bits(queue.exponent)
+            skip = self._backoff.getrandbits(queue.exponent)
         finished = acknowledged or frame.attempts > self._retries
         if finished:
             queue.frames.popleft()
@@ -327,11 +331,12 @@ class Tsch:
             self.queues.book(queue, self._now_us, 0)
         else:
             queue.due = IDLE
-        reach = contention.channel_links.reach[node.index]
         if queue.neighbour != BEACON:
-            self._spread(contention, node, frame, reach & listeners)
-        elif audience := reach & (self.scanning | (self.followers[node.index] | self.seeking) & listeners):
-            self._beacon(contention, node, frame, audience)
+            self._spread(contention, node, frame, contention.channel_links.reach[node.index] & listeners)
+        elif self.followers[node.index] or self.seeking or self.scanning:
+            audience = self.scanning | (self.followers[node.index] | self.seeking) & listeners
+            if audience := audience & contention.channel_links.reach[node.index]:
+                self._beacon(contention, node, frame, audience)
 
     def _beacon(self, contention: Contention, node: MacState, frame: Frame, audience: NodeSet) -> None:
         for index, _ in contention.decoders(node, audience, frame.air_bytes):
