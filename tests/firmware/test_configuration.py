@@ -47,7 +47,7 @@ def test_the_schedule_is_the_model_s_planned_one_unless_the_application_has_its_
 
 def test_the_key_that_comes_with_the_sources_secures_a_board_s_image(tmp_path):
     firmware.write_sources(tmp_path)
-    macros, complaints = preprocess(*STACK, folder=tmp_path)
+    macros, complaints = preprocess(*STACK, "CONTIKI_TARGET_ZOUL", folder=tmp_path)
     assert (macros["LLSEC802154_CONF_ENABLED"], complaints) == ("1", "")
     assert macros["TSCH_SECURITY_CONF_K1"] == macros["TSCH_SECURITY_CONF_K2"] == "TAGLOOM_CONF_KEY"
     assert "LLSEC802154_CONF_ENABLED" not in preprocess(*STACK, "TAGLOOM_CONF_OPEN", folder=tmp_path)[0]
