@@ -8,6 +8,7 @@ The kinds of entry, with their values:
 * `submitting`, `deployed`, `unmetered`: On IoT-LAB: the booking's name, the nodes that were flashed, and why
   no consumption files arrived.
 * `begun`, `lineup`, `tags`: The nodes expected, those that take part, and each tag's host.
+* `premises`: Where more than the links counts: the places of nodes and tags, roles, powers and walls.
 * `received`, `sent`: The bytes, in base64. Only a run that goes on reads them.
 * `leg`: A segment, which is a new count of slots, at the start and after the root restarts: its first and
   last slot, slotframe, plan, the root's TSCH settings, and whether it took over the links.

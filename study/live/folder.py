@@ -33,6 +33,7 @@ from ..results.summary import summarise
 from ..results.table_writer import TableWriter
 from ..run import prepare
 from ..scenario import Scenario, load_scenario
+from .premises import PREMISES, on_premises, plain_premises
 from .tsch import tsch_as_run
 
 REQUESTED, UNMETERED = "ordered", "unmetered"
@@ -105,6 +106,9 @@ class LiveRun:
             raise cannot_go_on(journal.path.parent, request, why) from None
 
     def _place_tags(self, directory: NodeDirectory) -> dict[str, str]:
+        stated = None if self.request.survey_only else _with_premises(self.scenario, directory)
+        if stated and (premises := stated.deployment.premises):
+            self.recorder.take(PREMISES, lambda: plain_premises(premises))
         return self.recorder.take(
             TAGS, lambda: {} if self.request.survey_only else place_tags(self.scenario, directory)
         )
@@ -198,7 +202,7 @@ def rebuild(folder: Path | str) -> Run:
         'emulation'
     """
     folder = Path(folder)
-    request, history, unmetered = _read(folder / JOURNAL_NAME)
+    request, history, premises, unmetered = _read(folder / JOURNAL_NAME)
     if request is None or (directory := history.directory) is None or not history.segments:
         raise TagloomError(f"the run in {folder} ended before any node took part, so it has no results")
     tsch = tsch_as_run(request.scenario["tsch"], history.segments[-1])
@@ -206,6 +210,8 @@ def rebuild(folder: Path | str) -> Run:
     scenario = request.for_results()
     config = Config(carrier=scenario.carrier, radio=scenario.radio)
     record = account.record(history, directory, config, scenario.duration_s)
+    if premises:
+        record = on_premises(record, premises)
     live = record.details["live"] | {"survey_only": request.survey_only}
     record = replace(record, details=record.details | {"live": live})
     paths = {path.stem.replace("_", "-"): path for path in (folder / CONSUMPTION_NAME).glob("m3_*.oml")}
@@ -228,19 +234,21 @@ def rebuild(folder: Path | str) -> Run:
     return run
 
 
-def _read(path: Path) -> tuple[RunRequest | None, History, list[str]]:
-    """The request, what came of it, and any warning that the consumption files did not arrive."""
+def _read(path: Path) -> tuple[RunRequest | None, History, dict[str, Any], list[str]]:
+    """The request, what came of it, the premises, and any warning that no consumption files arrived."""
     if not path.is_file():
         raise InputError(f"there is no {path}; give the folder of a live run")
-    request, history, unmetered = None, History(), []
+    request, history, premises, unmetered = None, History(), {}, []
     for number, entry in enumerate(read_journal(path), 2):
         try:
             if entry.kind == REQUESTED:
                 request = RunRequest(**entry.value)
+            elif entry.kind == PREMISES:
+                premises = dict(entry.value)
             elif entry.kind == UNMETERED:
                 unmetered.append(str(entry.value))
             else:
                 history.add(entry.kind, entry.value)
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
             raise damaged(path, number) from None
-    return request, history, unmetered
+    return request, history, premises, unmetered

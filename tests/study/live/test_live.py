@@ -274,7 +274,10 @@ def test_the_twin_keeps_emitters_and_the_places_of_tags(port, tmp_path):
         "tags": {"file": tmp_path / "tags.csv", "start_s": 240, "period_s": 20},
     }
     with serving(port, kitchen):
-        live(kitchen, tmp_path / "out", port=str(port))
+        real = live(kitchen, tmp_path / "out", port=str(port))
+    assert real.summary["energy"]["tag_model"] == "link-budget"
+    assert real.tags["x_m"].tolist() == [4.2, 5]
+    assert "-75 dBm" not in (tmp_path / "out" / "report.html").read_text()
     simulated = twin(tmp_path / "out").twin
     assert simulated.summary["energy"]["tag_model"] == "link-budget"
     assert simulated.summary["tags"]["readings_delivered"] == 2 * 6
