@@ -3,7 +3,7 @@
     python benchmarks/robustness.py scenarios [--first SEED] [--count N]
     python benchmarks/robustness.py outages
 
-The loop's constants were tuned on seeds below 400.
+The loop's constants were tuned on seeds below 400, and on 2000 to 2199.
 """
 
 import argparse
@@ -79,7 +79,7 @@ def outages() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["scenarios", "outages"])
-    parser.add_argument("--first", type=int, default=1000)
+    parser.add_argument("--first", type=int, default=3000)
     parser.add_argument("--count", type=int, default=200)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
