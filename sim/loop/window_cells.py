@@ -6,8 +6,7 @@ Only the slots in which something can happen are visited:
   asked about it only when somebody knocks.
 * In a window for sending the beat, or for gathering, a node does the same in every slot whatever comes of it.
   Such a window is a *vigil*. Its node takes part in the slots that are visited for others, and pays for the
-  rest
-  at its end. Most slots of a cycle are of that kind. A tracer has them all visited.
+  rest at its end. Most slots of a cycle are of that kind. A tracer has them all visited.
 """
 
 from collections import defaultdict
