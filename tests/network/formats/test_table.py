@@ -20,7 +20,7 @@ SAVED = {
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "gzip under any name": gzip.compress(CLEAN.encode()),
+    "gzip under any name": gzip.compress(CLEAN.encode(), mtime=0),
     "title": "Mean RSSI from each node to each other\n\n,,,\n" + CLEAN,
     "blank rows and comments": CLEAN.replace("\n", "\n\n,,,\n# checked, twice\n"),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
@@ -52,7 +52,7 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(form, read, rows):
         ('src,dst,rssi_dbm,note\na,b,-60,"x\ny"\nb,a,low,\n', "line 4: rssi_dbm 'low' is not a number"),
         ("src,dst,rssi_dbm\na,,-60\n", "line 2: dst '' is empty"),
         ("src,dst,rssi_dbm\nK\xfcche,b,-60\n".encode("latin-1"), "line 2: this is not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged or cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged or cut short"),
         ("id\tx\ty\na\t1,250\t0\n", "line 2: x '1,250' may hold a decimal mark or a thousands mark"),
         ("id;x;y\na;1.250;0\nb;2,5;0\n", "line 2: x '1.250' may hold"),
         ("id,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "line 4: this looks like a row of totals"),
@@ -71,9 +71,9 @@ def test_other_values_settle_what_a_mark_means(read):
 def test_the_size_limit_holds_after_decompression(read, monkeypatch):
     monkeypatch.setattr(source, "MAX_TABLE_BYTES", 5000)
     monkeypatch.setattr(source, "_USUAL_BYTES", 100)
-    assert len(read(gzip.compress(CLEAN.encode() * 10 + b"a,b,-60,1")).links) == 4
+    assert len(read(gzip.compress(CLEAN.encode() * 10 + b"a,b,-60,1", mtime=0)).links) == 4
     with pytest.raises(InputError, match="beyond the limit of 5,000"):
-        read(gzip.compress(CLEAN.encode() * 100))
+        read(gzip.compress(CLEAN.encode() * 100, mtime=0))
 
 
 def test_a_damaged_trace_is_read_or_refused_and_never_crashes(read):
