@@ -79,7 +79,7 @@ def outages() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["scenarios", "outages"])
-    parser.add_argument("--first", type=int, default=3000)
+    parser.add_argument("--first", type=int, default=4000)
     parser.add_argument("--count", type=int, default=200)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
