@@ -145,10 +145,9 @@ class CommandQueue:
     def poll_at(self, asn: int) -> int | None:
         times = [deadline for _, deadline in self._asked.values()]
         if (self._urgent or self._others) and (opens := self._courier.open_at(asn)) is not None:
-            room_asn = (
-                asn if self._next_queue(asn) else None if self._window else self._courier.pace.frees_at()
-            )
-            if room_asn is not None:
+            if self._next_queue(asn):
+                times.append(max(self._next_asn, opens, asn))
+            elif not self._window and (room_asn := self._courier.pace.frees_at()) is not None:
                 times.append(max(self._next_asn, opens, room_asn))
         return min(times, default=None)
 
