@@ -82,8 +82,10 @@ BOARDS: dict[str, Board] = {
     "firefly": Board(
         "firefly",
         # Nominal currents: 24 mA at 0 dBm, 34 mA at +7 dBm (the thesis's 102 mW), and 24 mA listening.
-        tx_levels_dbm=(0.0, 7.0),
-        tx_levels_mw=(72.0, 102.0),
+        # The lower levels are derived: the line through those two points is 64.5 mW for the synthesiser and
+        # the clocks, and 7.48 mW more for each mW that is radiated.
+        tx_levels_dbm=(-24.0, -15.0, -7.0, -3.0, 0.0, 7.0),
+        tx_levels_mw=(64.6, 64.8, 66.0, 68.3, 72.0, 102.0),
         rx_mw=72.0,
         # Measured on an OpenMote for imec-idlab/TSCH-energy-model: 13.97 mA with the radio off, and 31.14 mA
         # against 27.18 mA while listening.
