@@ -14,7 +14,6 @@ from . import cells
 from .cells import SlotLayout
 from .settings import MAX_LEASE_S, ControlSettings, ReadingSettings
 
-ROUTED_SURVEY_PERIOD_S = 1800.0
 LONGEST_BEAT_GAP_S = 60
 BEATS_IN_GUARD = 2.5
 """Clocks may part by half the guard time. Beats come this often in that time, so that one can be missed."""
@@ -87,12 +86,7 @@ class Config:
 
     @property
     def survey_period_slots(self) -> int | None:
-        """None where links are surveyed only when they fail.
-
-        Carrier duty can only rotate with the surveys.
-        """
-        regular = not self.planned or self.scheduling.objective == "lifetime"
-        period_s = self.control.survey_period_s or (ROUTED_SURVEY_PERIOD_S if regular else None)
+        period_s = self.control.surveys_every_s(self.planned, self.scheduling.objective)
         return None if period_s is None else self.layout.slots(period_s)
 
     def beats_in(self, cycle_s: float) -> int:

@@ -8,6 +8,7 @@ from ..common.limits import MAX_DURATION_S
 from ..common.settings import Section
 
 DEFAULT_START_S = 1800.0
+ROUTED_SURVEY_PERIOD_S = 1800.0
 MAX_LEASE_S = 30 * 86_400
 
 
@@ -78,3 +79,8 @@ class ControlSettings(Section):
     def _without_slowdown(cls, values: Any) -> Any:
         """Stored scenarios of release 0.1.0 all have this key. The controller now paces itself."""
         return {k: v for k, v in values.items() if k != "slowdown"} if isinstance(values, dict) else values
+
+    def surveys_every_s(self, planned: bool, objective: str) -> float | None:
+        """None where links are surveyed only when they fail. Carrier duty rotates only with the surveys."""
+        regular = not planned or objective == "lifetime"
+        return self.survey_period_s or (ROUTED_SURVEY_PERIOD_S if regular else None)

@@ -8,6 +8,7 @@ from .loop.model import ModelRun
 from .loop.world import World
 from .losses.limits import check_tags
 from .motes.run import simulate_motes
+from .rare_surveys import with_rare_surveys
 from .setup import Setup
 
 __all__ = ["Setup", "World", "preflight", "simulate"]
@@ -33,6 +34,12 @@ def simulate(setup: Setup, progress: Progress | None = None, capture: FrameWrite
         record = simulate(Setup(network, random_tags(network, 12, 1), duration_s=1200))
         print(record.readings.delivered.sum(), "of", record.readings.due.sum())
     """
+    return with_rare_surveys(simulate_once(setup, progress, capture), setup, simulate_once)
+
+
+def simulate_once(
+    setup: Setup, progress: Progress | None = None, capture: FrameWriter | None = None
+) -> Record:
     if setup.firmware:
         return simulate_motes(setup, setup.firmware, progress, capture)
     return run_to_end(ModelRun(setup, capture), setup.duration_s, progress)

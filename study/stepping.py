@@ -13,6 +13,8 @@ from ..common.errors import InputError, SettingError
 from ..control.record import Packets
 from ..sim.core.timer import SECOND_US, microseconds
 from ..sim.loop.model import ModelRun
+from ..sim.rare_surveys import with_rare_surveys
+from ..sim.run import simulate_once
 from ..sim.settings import Event
 from .results import Run
 from .results.summary import summarise
@@ -51,7 +53,8 @@ class Simulation:
         with scenario.locating():
             if scenario.firmware:
                 raise SettingError("firmware", "only modelled nodes can be stepped; remove it")
-            self._run = ModelRun(replace(prepare(scenario), tracers=(self._tables, *tracers)), None)
+            self._setup = replace(prepare(scenario), tracers=(self._tables, *tracers))
+            self._run = ModelRun(self._setup, None)
         self._mesh = self._run.mesh
         self.advance(0)
 
@@ -132,7 +135,8 @@ class Simulation:
         """Run to the scenario's end, and return what `run` would: the summary and the tables, with `save`."""
         if self._result is None:
             self.advance(self.scenario.duration_s)
-            record = self._run.finish()
+            setup = replace(self._setup, events=self.scenario.events)
+            record = with_rare_surveys(self._run.finish(), setup, simulate_once)
             self._result = summarise(self.scenario, record, self._cpu_s - record.schedule_s, self._tables)
         return self._result
 

@@ -22,7 +22,7 @@ from ...bridge.session import Session
 from ...bridge.session.segment import MAX_WAIT_S
 from ...bridge.settings import IotlabSettings
 from ...common.errors import InputError, SettingError, TagloomError
-from ...control.config import ROUTED_SURVEY_PERIOD_S
+from ...control.settings import ROUTED_SURVEY_PERIOD_S
 from ...scheduler import find_scheduler
 from ..results import Run, check_destination, fresh_folder
 from ..scenario import Scenario, ScenarioSource, load_scenario

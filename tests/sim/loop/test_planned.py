@@ -254,3 +254,14 @@ def test_the_repair_after_a_lone_death_is_not_charged_as_steady_power(small):
 def test_a_first_survey_in_interference_is_made_again(run):
     record = run(interference=[{"channels": [24], "power_dbm": -40, "stop_s": 250}])
     assert delivered_after(record, 900) == 9 * 15
+
+
+def test_surveys_that_are_rarer_than_a_short_run_count_as_in_a_long_one(run):
+    def steady_us_per_s(duration_s, **control):
+        record = run(duration_s=duration_s, network={"grid": {"columns": 2, "rows": 2}}, control=control)
+        return record.steady_radio_us[1:].sum() / record.steady_s
+
+    long = steady_us_per_s(14_400, survey_period_s=3600)  # its steady state holds two surveys
+    assert steady_us_per_s(1800) < 0.7 * long
+    assert steady_us_per_s(1800, survey_period_s=3600) == pytest.approx(long, rel=0.1)
+    assert steady_us_per_s(4800, survey_period_s=3600) == pytest.approx(long, rel=0.1)
