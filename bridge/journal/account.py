@@ -14,12 +14,13 @@ from ...control.config import Config
 from ...control.controller.store import LATE_PERIODS, ReadingOutcome, Store, periods_due
 from ...control.controller.topology import Topology
 from ...control.record import Cause, Packets, ReadingCounts, Record, Standing
+from ...control.shedding import shed_tags
 from ...control.trace import IN_FLIGHT, NetworkEvent, ReadingAges, ReadingFate
 from ...network.link_table import Measurement
 from ...network.model import Network, Tags
 from ...wire.control import Reading
 from .consumption import ReadingSpell
-from .history import OUTCOMES, History, RecordedSegment
+from .history import History, RecordedSegment
 from .nodes import NodeDirectory
 
 TIMELINE_ROWS = 200
@@ -183,6 +184,7 @@ def _warnings(
         "Not on the last schedule": [
             f"{name} ({state})" for name, state in _out_of_step(segment, directory).items()
         ],
+        "Not read, since tags.period_s had no room after a repair": sorted(shed_tags(segment.schedule)),
         "Heard, but not among the run's nodes": [
             f"{a:04x}" for a in sorted(history.heard - directory.names.keys())
         ],
@@ -242,6 +244,14 @@ def _counted_readings(segment: RecordedSegment) -> NDArray[np.int64]:
     return rows[np.unique(rows[:, 1] << 16 | rows[:, 0], return_index=True)[1]]
 
 
+_FATES = {
+    ReadingOutcome.DELIVERED: "delivered",
+    ReadingOutcome.LATE: "late",
+    ReadingOutcome.FAILED: "read_failed",
+}
+"""As the summary and `tags.csv` name them. The journal has names of its own."""
+
+
 def reading_rows(history: History) -> Iterator[ReadingFate]:
     """A row for each reading that was due, in order of period. Nodes do not say when they read a tag."""
     ages = ReadingAges()
@@ -261,7 +271,7 @@ def reading_rows(history: History) -> Iterator[ReadingFate]:
                 if number in arrived:
                     value, asn, outcome = arrived[number]
                     value = None if outcome == ReadingOutcome.FAILED else value
-                    fate = round(zero_s + asn * slot_s, 2), OUTCOMES[outcome], value
+                    fate = round(zero_s + asn * slot_s, 2), _FATES[outcome], value
                 else:
                     fate = None, "unreachable" if tag in left_out else unheard, None
                 yield ages.fate(tag, host, start_s, *fate, read_s=None)

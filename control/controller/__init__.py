@@ -26,6 +26,7 @@ from ..config import Config, Solver
 from ..node import MAX_CELLS
 from ..planner import Blueprint, Planner
 from ..record import RX, TX, ReadingCounts
+from ..shedding import NO_ROOM, first_slots
 from .arrivals import Arrivals
 from .audits import Audits
 from .commands import CommandQueue
@@ -130,6 +131,7 @@ class Controller:
         self._stale_asn: int | None = None  # since when the schedule has needed repair
         self._last_carriers: dict[int, int] = {}  # by tag
         self._stopped = False
+        self._is_successor = links is not None
         self._power_dbm: int | None = None
         self.set_tags(hosts)
         if self._knows_links:
@@ -438,6 +440,8 @@ class Controller:
         """
         self._last_carriers |= {tag: carrier for tag, (_, carrier) in self._expected.reads.items()}
         for left_out in schedule.unreachable:
+            if left_out.reason == NO_ROOM:
+                continue
             host = up.get(self.tag_registry.hosts[left_out.tag])
             carrier = self._last_carriers.get(self.tag_registry.numbers[left_out.tag])
             if host and ((carrier and self.nodes[carrier].up) or self.topology.seems_jammed(host)):
@@ -460,12 +464,18 @@ class Controller:
         problem = self.topology.problem(
             list(index), places, self.tag_registry.tags(index), max(most_cells, 1)
         )
+        is_repair = self.schedule is not None or self._is_successor
         if links is None:
-            self.problem, self.schedule = problem, self._solve(problem, self.schedule)
-            self.config.require_fit(self.plan, self.schedule.length)
             plan, positions, timetables = self.plan, cells.positions(self.plan), {}
+            schedule = self._solve(problem, self.schedule)
+            if not is_repair:
+                self.config.require_fit(plan, schedule.length)
+            self.problem, self.schedule = problem, first_slots(schedule, positions)
         else:
-            self.blueprint = blueprint = self._planner.plan(problem, links, self.names, self.blueprint)
+            blueprint = self._planner.plan(problem, links, self.names, self.blueprint, may_shed=is_repair)
+            if blueprint is self.blueprint:
+                return
+            self.blueprint = blueprint
             self.problem, self.schedule, self._failures.parents = (
                 blueprint.problem,
                 blueprint.schedule,

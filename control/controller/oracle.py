@@ -11,10 +11,12 @@ import numpy as np
 from ...network.model import Network
 from ...scheduler import Problem, Result
 from ...wire import control as wire
+from .. import cells
 from ..config import Config, Solver
 from ..node import Table
 from ..planner import Blueprint, Planner
 from ..planner.links import LinkTable
+from ..shedding import first_slots
 from .expected import ExpectedReads
 from .heartbeat import Heartbeat, last_beat_asn
 from .outbox import Outbox
@@ -56,8 +58,10 @@ class Oracle:
         if config.planned:
             self._plan_all(problem, links, asn)
         else:
-            self.problem, self.schedule = problem, self._solve(problem, self.schedule)
-            config.require_fit(self.plan, self.schedule.length)
+            schedule = self._solve(problem, self.schedule)
+            if self.schedule is None:
+                config.require_fit(self.plan, schedule.length)
+            self.problem, self.schedule = problem, first_slots(schedule, cells.positions(self.plan))
         assert self.schedule
         addresses = {name: i + 1 for name, i in network.index.items()}
         groups = slots_of(self.schedule, addresses, self.tag_registry.numbers)
@@ -102,7 +106,7 @@ class Oracle:
     def _plan_all(self, problem: Problem, links: LinkTable, asn: int) -> None:
         """The first tables start with the beat before the first reads, so that RPL can form the network."""
         names, is_first = dict(enumerate(problem.nodes, 1)), self.blueprint is None
-        self.blueprint = self._planner.plan(problem, links, names, self.blueprint)
+        self.blueprint = self._planner.plan(problem, links, names, self.blueprint, may_shed=not is_first)
         self.problem, self.schedule, timetables = (
             self.blueprint.problem,
             self.blueprint.schedule,

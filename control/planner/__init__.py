@@ -10,6 +10,7 @@ The planner does no I/O and keeps no time. Given the links and the tags, it
 Each step starts from the previous plan, so that a repair changes few nodes' tables.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -20,9 +21,10 @@ from numpy.typing import NDArray
 from ...scheduler import Problem, Result
 from ...scheduler.links import adjacency
 from ..config import Config, Solver
+from ..shedding import first_slots
 from .airtime import EMITTING_US, READ_US, RESTING_US_PER_S
 from .links import LinkTable
-from .timetable import Timetables, plan_timetables
+from .timetable import Timetables, fit_timetables, no_room
 from .tree import WEAR_EXPONENT, Tree
 
 MAINS_CARRIER_COST = 0.05
@@ -50,11 +52,18 @@ class Planner:
         self._spare_carriers = SPARE_CARRIERS[1]
 
     def plan(
-        self, problem: Problem, links: LinkTable, names: Mapping[int, str], previous: Blueprint | None
+        self,
+        problem: Problem,
+        links: LinkTable,
+        names: Mapping[int, str],
+        previous: Blueprint | None,
+        may_shed: bool = False,
     ) -> Blueprint:
         """`names` are the nodes' ids in `problem`.
 
-        A node that `links` cannot reach neither reads nor emits.
+        A node that `links` cannot reach neither reads nor emits. A period that is too short raises
+        `SettingError`. With `may_shed`, the plan has instead as many slots of reads as fit or, if not even
+        one does, it is `previous`.
         """
         config, places = self._config, {a: problem.node_index[names[a]] for a in links.reachable}
         problem = _among(problem, list(places.values()))
@@ -78,10 +87,22 @@ class Planner:
             tree = Tree(links, readings, wear_rate, config, previous.parents if previous else {})
         tree.improve(with_carriers(schedule))
         traffic = {address: config.deployment.traffic.get(names[address], (0.0, 0.0)) for address in places}
-        timetables = plan_timetables(
-            config, links, tree.parents, readings, traffic, schedule.length, previous and previous.timetables
-        )
-        return Blueprint(problem, schedule, tree.parents, timetables)
+
+        def fitted(length: int) -> Blueprint | None:
+            part = first_slots(schedule, length)
+            loads = readings_of(part, {address: names[address] for address in places})
+            timetables = fit_timetables(
+                config, links, tree.parents, loads, traffic, length, previous and previous.timetables
+            )
+            return timetables and Blueprint(problem, part, tree.parents, timetables)
+
+        found = fitted(schedule.length)
+        if not found and may_shed:
+            length = bisect_left(range(1, schedule.length), True, key=lambda length: not fitted(length))
+            found = fitted(length) if length else previous
+        if not found:
+            raise no_room(config, links, tree.parents, readings, traffic, schedule.length)
+        return found
 
     def _choose_carriers(
         self, problem: Problem, spent_us: NDArray, wear_rate: NDArray, previous: Blueprint | None

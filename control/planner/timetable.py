@@ -99,37 +99,6 @@ class Timetables:
         return max((booking.end for booking in self.beat.values()), default=0)
 
 
-def plan_timetables(
-    config: Config,
-    links: LinkTable,
-    parents: Mapping[int, int],
-    readings: Mapping[int, int],
-    traffic: Mapping[int, tuple[float, float]],
-    schedule_length: int,
-    previous: Timetables | None,
-) -> Timetables:
-    """`parents` lists each node after its parent. Raises `SettingError` if the period is too short."""
-    writer = _Writer(config, links, parents, readings, traffic)
-    if (
-        previous
-        and schedule_length <= previous.layout.positions
-        and (kept := writer.book(previous.layout, previous))
-    ):
-        return kept
-    if found := writer.lay_out(config, schedule_length):
-        return found
-    period_s = _shortest_period_s(writer, config, schedule_length)
-    remedy = (
-        f"use at least {period_s:g} s, or add roots" if period_s else "add roots, or give relays fewer tags"
-    )
-    raise SettingError(
-        "tags.period_s",
-        f"{config.reading.period_s:g} s has no room for {schedule_length} slots of reads and the "
-        "windows in which "
-        f"{sum(readings.values()):,} readings climb to a root; {remedy}",
-    )
-
-
 def fit_timetables(
     config: Config,
     links: LinkTable,
@@ -137,9 +106,39 @@ def fit_timetables(
     readings: Mapping[int, int],
     traffic: Mapping[int, tuple[float, float]],
     schedule_length: int,
+    previous: Timetables | None = None,
 ) -> Timetables | None:
-    """A first plan, as `plan_timetables` makes it, or None if the period is too short."""
-    return _Writer(config, links, parents, readings, traffic).lay_out(config, schedule_length)
+    """`parents` lists each node after its parent. Returns None if the period is too short."""
+    writer = _Writer(config, links, parents, readings, traffic)
+    if (
+        previous
+        and schedule_length <= previous.layout.positions
+        and (kept := writer.book(previous.layout, previous))
+    ):
+        return kept
+    return writer.lay_out(config, schedule_length)
+
+
+def no_room(
+    config: Config,
+    links: LinkTable,
+    parents: Mapping[int, int],
+    readings: Mapping[int, int],
+    traffic: Mapping[int, tuple[float, float]],
+    schedule_length: int,
+) -> SettingError:
+    """The refusal of a period in which `fit_timetables` found no room."""
+    writer = _Writer(config, links, parents, readings, traffic)
+    period_s = _shortest_period_s(writer, config, schedule_length)
+    remedy = (
+        f"use at least {period_s:g} s, or add roots" if period_s else "add roots, or give relays fewer tags"
+    )
+    return SettingError(
+        "tags.period_s",
+        f"{config.reading.period_s:g} s has no room for {schedule_length} slots of reads and the "
+        "windows in which "
+        f"{sum(readings.values()):,} readings climb to a root; {remedy}",
+    )
 
 
 def _shortest_period_s(writer: "_Writer", config: Config, schedule_length: int) -> float | None:

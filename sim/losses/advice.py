@@ -64,6 +64,8 @@ class Adviser:
                 return (
                     f"because no cell was left for their tags at {hosts}. {cell_remedy(self.setup.problem)}"
                 )
+            case Trouble.NO_ROOM:
+                return "because the period had no room for them after a repair. Raise tags.period_s."
             case Trouble.OUT_OF_REACH:
                 return (
                     f"because no carrier can serve their tags at {hosts}. tags.csv gives each tag's reason."

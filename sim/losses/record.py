@@ -86,7 +86,7 @@ def _shrunken(record: Record) -> list[str]:
         return []
     return [
         f"The schedule and its energy per tag are those at the end of the run. They leave out {count:,} of "
-        f"{len(record.tags):,} tags that were read earlier, whose hosts or carriers had dropped out."
+        f"{len(record.tags):,} tags that were read earlier. tags.csv gives each tag's reason."
     ]
 
 

@@ -20,6 +20,7 @@ from scipy.sparse.csgraph import connected_components
 from ...control.controller import Controller
 from ...control.controller.oracle import Oracle
 from ...control.planner import Blueprint
+from ...control.shedding import shed_tags
 from ...scheduler import Result
 from ...scheduler.links import adjacency
 from ..core.addresses import NodeIndex, address_of, index_of
@@ -43,6 +44,7 @@ class Trouble(Enum):
     NEVER_REACHED = auto()
     NEW_TAG = auto()
     CELL_LIMIT = auto()
+    NO_ROOM = auto()
     OUT_OF_REACH = auto()
     WEAK_CARRIER = auto()
     OTHER_CARRIERS = auto()
@@ -114,6 +116,7 @@ class Witness:
         self._settled = Counter[Finding]()
         self._schedule: Result | None = None
         self._blueprint: Blueprint | None = None
+        self._shed: set[int] = set()  # tags for which that schedule had no room
         self._cut_off = self._without_route()
 
     def add_event(self, event: Event) -> None:
@@ -151,6 +154,7 @@ class Witness:
 
         controller = self._controller()
         self._schedule, self._blueprint = controller.schedule, controller.blueprint
+        self._shed = {controller.tag_registry.numbers[tag] for tag in shed_tags(self._schedule)}
         self._off, self._unsynced = set(self._dead), unsynced
         self._had_time |= set(range(len(self._ids))) - unsynced
 
@@ -201,6 +205,8 @@ class Witness:
     def _find(self, tag: int, fate: str, read: tuple[NodeIndex, NodeIndex] | None, end_s: float) -> Finding:
         if fate in _PLAIN_FATES:
             return Finding(_PLAIN_FATES[fate])
+        if fate == "unreachable" and tag in self._shed:
+            return Finding(Trouble.NO_ROOM)
         host, carrier = read or (self._hosts[tag], None)
         foreseen = self._left_out.get(tag) if fate == "unreachable" and host not in self._off else None
         if foreseen and foreseen.culprit == self._ids[host]:

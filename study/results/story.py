@@ -58,7 +58,8 @@ _WHY = {
     "tag_uncharged": "the tag had not charged",
     "buffer_full": "the host's buffer overflowed",
     "late": "they did not reach a root in time",
-    "failed": "the tag did not answer",
+    "read_failed": "the tag did not answer",
+    "failed": "the tag did not answer",  # in a live run's folder of release 0.1.0
     "never_heard": "nothing came from the host",
 }
 _CAUSE_COLORS = (ORANGE, BLUE, PINK, SKY, YELLOW, BROWN, *SPARE_COLORS)

@@ -4,15 +4,18 @@ from collections import Counter, defaultdict
 from itertools import combinations
 from random import Random
 
+import networkx as nx
 import pytest
 
 from tagloom.common.errors import SettingError
 from tagloom.control.config import Deployment
 from tagloom.control.node.cargo import MAX_CARGO
 from tagloom.control.node.table import MAX_CELLS, is_sound
-from tagloom.control.planner.timetable import plan_timetables
+from tagloom.control.planner import Planner
+from tagloom.control.planner.timetable import fit_timetables, no_room
 from tagloom.control.planner.transfers import climb_transfers
 from tagloom.control.planner.tree import Tree
+from tagloom.scheduler import Problem, solve
 from tagloom.wire import control as wire
 from tagloom.wire.control import WindowKind
 
@@ -25,9 +28,10 @@ def plan(config, table, readings, parents=None, previous=None):
     tree = Tree(table, readings, dict.fromkeys(readings, 1.0), config, parents or {})
     tree.improve(dict.fromkeys(readings, 30_000))
     quiet = dict.fromkeys(readings, (0.0, 0.0))
-    return tree.parents, plan_timetables(
-        config, table, tree.parents, readings, quiet, SCHEDULE_LENGTH, previous
-    )
+    given = config, table, tree.parents, readings, quiet, SCHEDULE_LENGTH
+    if timetables := fit_timetables(*given, previous):
+        return tree.parents, timetables
+    raise no_room(*given)
 
 
 def uses(timetable):
@@ -134,6 +138,17 @@ def test_a_period_without_room_is_refused_with_one_that_has(links, planned):
     period_s = float(str(refusal.value).split("at least ")[1].split()[0])
     parents, timetables = plan(planned(period_s), table, readings)
     assert_workable(table, parents, readings, timetables)
+
+
+def test_a_repair_of_which_nothing_fits_leaves_the_plan_as_it_was(links, planned):
+    problem = Problem.from_networkx(nx.path_graph(range(1, 21)), {"t": 2})
+    names = dict(enumerate(problem.nodes, 1))
+    planner = Planner(planned(1), lambda problem, _: solve(problem, "sequential"))
+    first = planner.plan(problem, links({(1, 2): 1.0}), names, None)
+    chain = links({(n, n + 1): 0.7 for n in range(1, 20)})
+    assert planner.plan(problem, chain, names, first, may_shed=True) is first
+    with pytest.raises(SettingError, match="no room"):
+        planner.plan(problem, chain, names, first)
 
 
 def test_a_nearly_full_period_still_keeps_spare_positions_for_a_repair(planned, links):

@@ -189,3 +189,21 @@ def test_a_node_of_another_protocol_is_named_in_place_of_any_advice(run, monkeyp
     monkeypatch.setattr(Controller, "receive", as_version_1)
     (warning,) = run(network=LINE, duration_s=720).warnings
     assert re.search(r"node 000\d speaks version 1 .* flash every node", warning)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "mode"), [("planned", "in-band"), ("planned", "oracle"), ("uplink", "in-band")]
+)
+def test_a_repair_that_outgrows_the_period_reads_what_fits(run, linked, schedule, mode):
+    added = [{"at_s": 320, "action": "add-tag", "tag": f"new{i}", "node": 2} for i in range(60)]
+    sections = linked([(1, 2), (1, 3), (2, 3)], [2, 3], period_s=2, start_s=300)
+    record = run(
+        **sections, events=added, duration_s=440, tsch={"schedule": schedule}, control={"mode": mode}
+    )
+    shed = record.schedule.unreachable
+    assert {tag.reason for tag in shed} == {"the period had no room for it after a repair"}
+    assert record.schedule.num_reads == 62 - len(shed) > 10
+    delivered = dict(zip(record.tags.ids, record.readings.delivered, strict=True))
+    assert all(delivered[read.tag] > 20 for slot in record.schedule.slots for read in slot.reads)
+    chief, *_ = (warning for warning in record.warnings if "readings were lost" in warning)
+    assert chief.endswith("because the period had no room for them after a repair. Raise tags.period_s.")

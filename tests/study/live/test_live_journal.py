@@ -171,6 +171,8 @@ def test_the_stored_journal_of_format_1_opens_whole(monkeypatch, tmp_path):
         if name == "readings.csv":  # which then had no rows for readings that never arrived
             assert len(found) == summary["tags"]["reads_due"]
             assert (found["outcome"] == "unreachable").sum() == summary["tags"]["lost"]["unreachable"]
+            assert (found["outcome"] == "read_failed").sum() == summary["tags"]["lost"]["read_failed"] == 28
+            expected = expected.replace({"outcome": {"failed": "read_failed"}})
             found = found.dropna(subset="arrived_s").reset_index(drop=True)
         pd.testing.assert_frame_equal(found, expected, check_dtype=name != "readings.csv")
     assert set(pd.read_csv(tmp_path / "nodes.csv")["sleep_mode"]) == {0}
