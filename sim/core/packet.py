@@ -108,6 +108,8 @@ class Packet:
     """It goes from node to node, and has not yet met one that knows the way down."""
     hops_up: int = 0
     """The hops that it made before it turned down."""
+    sender_rank: int = 0
+    """The rank of the node that last queued it, at that time (RFC 6553)."""
     rank_errors: int = 0
     """How often it rose to a node that ranks below the sender (RFC 6550, 11.2.2.2)."""
 

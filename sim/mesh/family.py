@@ -3,6 +3,7 @@
 from functools import partial
 
 from ..core.addresses import NodeIndex
+from ..core.packet import NOBODY
 from ..core.timer import call_at
 from .layers import Junction
 from .orphans import OrphanWatch
@@ -29,6 +30,8 @@ class Family(Junction):
             return
         if new is not None and not layers.schedule.steered:
             layers.follow(layers.tsch.nodes[node], new)
+        elif not layers.routers[node].keeps_time_source:
+            layers.follow(layers.tsch.nodes[node], NOBODY)
         if old is not None and layers.schedule.drops_for_old_parent:
             call_at(self._env, int(self._env.now), partial(self._drop_frames, node, old))
         layers.schedule.parent_changed(node, old, new)

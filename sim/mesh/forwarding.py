@@ -44,6 +44,7 @@ class Forwarder(Junction):
 
     def forward(self, node: NodeIndex, packet: Packet) -> bool:
         """Send a routed packet on its next hop."""
+        packet.sender_rank = self._routers[node].rank
         if packet.rising:
             return self._turn_down(node, packet)
         hop = self._parents[node] if packet.target == ROOT else self._routes.next_hop(node, packet)
@@ -138,11 +139,16 @@ class Forwarder(Junction):
     def _relay(self, router: Router, sender: NodeIndex, packet: Packet) -> None:
         node = router.index
         if packet.target == ROOT or packet.rising:
-            if self._routers[sender].rank < router.rank and not self._steered[node]:
+            sender_rank = packet.sender_rank
+            is_error = sender_rank < router.rank and not self._steered[node]
+            if packet.rank_errors:
+                router.heard_rank(sender, sender_rank)
+            if is_error:
                 packet.rank_errors += 1
-                if not router.found_loop(sender, self._routers[sender].rank, packet.rank_errors):
+                if not router.found_loop(sender, sender_rank, packet.rank_errors):
                     self.lost(node, packet, "hop_limit")
                     return
+            packet.sender_rank = router.rank
             if packet.kind is _DAO:
                 self._family.descendant_seen(node, packet.origin)
         if packet.hops >= MAX_HOPS:

@@ -26,7 +26,7 @@ from ..core.tracing import TracePoints
 from ..environment.medium import Medium
 from ..rpl.context import RplContext
 from ..rpl.forming import Forming
-from ..rpl.profiles import PROFILES, find_objective
+from ..rpl.profiles import FORMING, PROFILES, find_objective
 from ..rpl.router import OwnRouter, Router
 from ..rpl.routes import MAX_HOPS, NonStoring, PlannedRoutes, Storing
 from ..schedules import MeshView, build_schedule
@@ -85,7 +85,7 @@ class Stack(NodeStates):
             Sync(env, tsch, schedule.hopping, node, self.tsch.queues, orphans, beacons) for node in nodes
         ]
 
-        profile = PROFILES[str(rpl.profile)]
+        profile = FORMING if schedule.steered else PROFILES[str(rpl.profile)]
         self.rpl_settings = rpl
         """As they apply: resolved and, under a steered schedule, the ready images'."""
         self.objective = Forming() if schedule.steered else find_objective(rpl, profile)

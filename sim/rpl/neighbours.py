@@ -64,8 +64,9 @@ class Neighbour:
             self.fresh_until_us = now_us + _FRESH_US
         elif frames >= _FRESH_FRAMES:
             self.fresh_until_us = min(now_us + _FRESH_US, self._halved_us)
-        weight = 0.1 if frames >= _FRESH_FRAMES else 0.25
-        self.etx += weight * (sample - self.etx)
+        percent = 10 if frames >= _FRESH_FRAMES else 25
+        # Contiki-NG counts in 128ths and rounds down, which keeps a busy link's ETX about 0.04 lower.
+        self.etx = 128 * (self.etx * (100 - percent) + sample * percent) // 100 / 128
 
     def appraise(self, objective: Objective, node: RoutingNode) -> None:
         """Bring `cost` and `rank_via` up to date."""

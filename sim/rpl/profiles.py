@@ -70,8 +70,16 @@ class Profile:
     """In storing mode: whether a change of parent withdraws the old route and renews the subtree's."""
     rejoins_at_once: bool = False
     """Whether a node without a candidate takes any neighbour that has a route, even its own child."""
-    leaves_when_orphaned: bool = True
+    avoids_descendants: bool = True
+    """Whether a node that has lost its parent passes over the neighbours that could be below it."""
+    poisons: bool = True
+    """Whether a node without a parent broadcasts its infinite rank. If not, children learn by unicast."""
+    keeps_time_source: bool = True
+    """Whether a node that has lost its parent still follows that clock. If not, it soon has to scan."""
+    leaves_when_orphaned: bool = False
     """Whether five minutes without a parent make a node leave TSCH, even if a root is within reach."""
+    breaks_loops: bool = True
+    """Whether a node that gets a packet from its own parent takes that parent to be below it."""
     drops_in_loops: bool = False
     """Whether a packet is dropped at its second error of rank."""
     acks_each_hop: bool = False
@@ -96,7 +104,20 @@ LITE = Profile(
     probes_fresh_links=False,
     keeps_stale_parent=True,
     dios_per_refresh=(4, 0),
+    avoids_descendants=False,
+    poisons=False,
+    keeps_time_source=False,
+    breaks_loops=False,
 )
+FORMING = replace(
+    LITE,
+    avoids_descendants=True,
+    poisons=True,
+    keeps_time_source=True,
+    leaves_when_orphaned=True,
+    breaks_loops=True,
+)
+"""RPL Lite while a planned network forms. Without routes down it poisons, and the module keeps the time."""
 CLASSIC = Profile(
     mrhof=Mrhof(),
     squared_mrhof=_tuned(SquaredMrhof(), max_etx=4, hysteresis=160),
@@ -112,11 +133,10 @@ CLASSIC = Profile(
     keeps_stale_parent=False,
     dios_per_refresh=(1, 1),
     rejoins_at_once=True,
-    leaves_when_orphaned=False,
     drops_in_loops=True,
 )
 TSCH_SIM = replace(
-    LITE,
+    FORMING,
     mrhof=_with_standard_hop(LITE.mrhof),
     squared_mrhof=_with_standard_hop(LITE.squared_mrhof),
     dis_gap_us=(15 * SECOND_US, 30 * SECOND_US),

@@ -5,11 +5,15 @@ A router other than a root is in one of four states:
     soliciting    no parent; sends DIS                   a usable DIO: joined
     joined        a parent; no multicast DIOs yet        its DAO has got through (`reachable`): advertising
     advertising   Trickle sends its DIOs                 no candidate is left, or `repair`: detached
-    detached      advertises infinite rank; sends DIS    a usable DIO: joined
+    detached      has infinite rank; sends DIS           a usable DIO: joined
 
-After 300 s without a parent the router forgets its neighbours and, in RPL Lite, reports that it is
-`orphaned`. RPL Classic skips the second state, and enters the last only if no neighbour at all has a route.
-`profiles.py` has the other differences between the implementations.
+After 300 s without a parent the router forgets its neighbours. RPL Classic skips the second state, and enters
+the last only if no neighbour at all has a route. `profiles.py` has the other differences between them.
+
+RPL Lite does little against loops. A node whose parent's link passes the limit on ETX takes its own child,
+and packets circle for 64 hops while each error of rank draws a unicast DIO and the ranks count up. At the
+limit on rank a node detaches, without a broadcast, and may rejoin on the next DIO that is still under way.
+That ends when both ends are detached at once, or when a probe has mended the link.
 
 Each DIO and each finished unicast changes one neighbour's cost, and `_reconsider` decides whether the parent
 should change. The best candidate wins if it beats the parent by the objective's hysteresis or, in RPL Lite,
@@ -23,13 +27,14 @@ A user's objective may depend on anything, such as the node's own queue. `OwnRou
 neighbour anew at each change, and always searches.
 """
 
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
 from ...wire.sizes import DIO_BYTES, DIS_BYTES, UNICAST_DIO_BYTES
 from ..core.addresses import NodeIndex
 from ..core.packet import BROADCAST, Dio, Kind, Packet
-from ..core.timer import SECOND_US, Timer
+from ..core.timer import SECOND_US, Timer, call_at
 from .context import RplContext
 from .neighbours import Neighbour, etx_from_rssi
 from .objectives import INFINITE_RANK
@@ -74,6 +79,7 @@ class Router:
         "_rival_cost",
         "_rival_rank",
         "_settings",
+        "_unlisted",
         "_urgent",
         "advertising",
         "child_entries",
@@ -103,7 +109,7 @@ class Router:
         self.child_entries = 0
         """Entries of the neighbour table that children hold, in storing mode."""
         self.etx_detachments = 0
-        """How often it lost its last parent because that link's ETX passed the objective's limit."""
+        """How often its parent's link passed the limit on ETX, and left no neighbour above it."""
         self.trickle = Trickle(context.env, context.settings, context.random, self._advertise)
         self._context = context
         self._packets = context.packets
@@ -125,9 +131,15 @@ class Router:
         self._challenged = False
         """The next change calls for a search whatever those bounds say."""
         self._urgent: Neighbour | None = None
+        self._unlisted: set[int] = set()
+        """The neighbours that have sent no DIO since a local repair. Their links' statistics are left."""
         self._dis_timer = Timer(context.env, self._solicit)
         self._probe_timer = Timer(context.env, self._probe)
         self._leave_timer = Timer(context.env, self._give_up)
+
+    @property
+    def keeps_time_source(self) -> bool:
+        return self._profile.keeps_time_source
 
     @property
     def battery(self) -> float:
@@ -179,6 +191,8 @@ class Router:
             self.trickle.heard += rank != INFINITE_RANK
         if self.is_root or (neighbour is None and (neighbour := self._admit(sender, rssi_dbm)) is None):
             return
+        if self._unlisted:
+            self._unlisted.discard(sender)
         neighbour.metric = metric
         neighbour.rssi_dbm += _RSSI_WEIGHT * (rssi_dbm - neighbour.rssi_dbm)
         if dtsn > neighbour.dtsn:  # a unicast DIO can be overtaken by a newer broadcast
@@ -204,6 +218,9 @@ class Router:
 
         Returns whether the packet, which has met so many `errors`, may go on.
         """
+        if not self._profile.breaks_loops:
+            call_at(self._env, int(self._env.now), partial(self._correct, sender))
+            return True
         if not self._packets.waiting(self.index, sender):
             self.send_dio(sender)
         if self.parent and self.parent.index == sender:
@@ -213,6 +230,21 @@ class Router:
             self.solicited()
             return False
         return True
+
+    def _correct(self, sender: int) -> None:
+        """RPL Lite's answer to an error of rank, which follows the packet: a search if need be, and a DIO."""
+        if sender in self.neighbours and sender not in self._unlisted:
+            if self.parent is None:
+                self._adopt(self._choose(int(self._env.now)))
+            self.send_dio(sender)
+
+    def heard_rank(self, sender: int, rank: int) -> None:
+        """A packet that has met an error of rank has brought its sender's."""
+        if self._profile.breaks_loops or sender in self._unlisted:
+            return
+        if neighbour := self.neighbours.get(sender):
+            neighbour.rank = rank
+            self._reconsider(neighbour, int(self._env.now))
 
     def distrust(self, index: int) -> None:
         """Take no route through this neighbour until its next DIO."""
@@ -230,7 +262,9 @@ class Router:
     def repair(self) -> None:
         """Local repair: forget every neighbour's rank, keep the links' statistics, and look for a parent."""
         self._forget(0)
+        self._unlisted = set(self.neighbours)
         self._adopt(None)
+        self._lowest_rank = INFINITE_RANK
 
     def new_version(self, version: int) -> None:
         """A root starts a global repair."""
@@ -345,6 +379,8 @@ class Router:
             if self._objective.has_surcharge:
                 # A neighbour may win though it raises the rank, if its DAGRank is lower (RFC 6550, 3.5.1).
                 highest = rank - rank % self._hop_rank - 1
+        elif not self._profile.avoids_descendants:
+            rank = highest = INFINITE_RANK
         else:
             # A descendant ranks at least a hop below what this node advertised. A sibling will do now.
             rank, highest = INFINITE_RANK, min(self.rank, self._advertised_rank) + self._hop_rank - 1
@@ -379,12 +415,17 @@ class Router:
         if parent is None:
             if old is not None:
                 self._detach(old)
+            else:  # RPL Lite lifts its limit on the rank only once a further search has failed
+                self._lowest_rank = INFINITE_RANK
             return
+        if old is not None and old.etx > self._objective.max_etx and parent.rank > self.rank:
+            self.etx_detachments += 1
         self.parent = parent
         self._take_rank(parent.rank_via)
         if parent is not old:
             self._challenged = True
             if old is None:
+                self._lowest_rank = self.rank
                 self.advertising = not self._profile.cautious
                 self.trickle.stop()
                 self._leave_timer.stop()
@@ -403,11 +444,16 @@ class Router:
             self.trickle.reset()
 
     def _detach(self, old: Neighbour) -> None:
-        """Poison the routes through this node, and ask for DIOs."""
-        self._forget(min(self.rank, self._advertised_rank) + self._hop_rank)
+        """Offer no more routes, and ask for DIOs."""
+        if self._profile.avoids_descendants:
+            self._forget(min(self.rank, self._advertised_rank) + self._hop_rank)
+            self._lowest_rank = INFINITE_RANK
+        if not self._profile.poisons:
+            self.advertising = False
+            self.trickle.stop()
         self.etx_detachments += old.etx > self._objective.max_etx
         self.parent = None
-        self.rank = self._lowest_rank = self._advertised_rank = INFINITE_RANK
+        self.rank = self._advertised_rank = INFINITE_RANK
         self.solicited()
         self._dis_timer.start(self._between(self._profile.dis_gap_us))
         self._leave_timer.start(_LEAVE_AFTER_US)
@@ -427,6 +473,7 @@ class Router:
 
     def _leave(self) -> None:
         self.neighbours.clear()
+        self._lowest_rank = INFINITE_RANK
         self.rank = INFINITE_RANK
         self.advertising = False
         self._urgent = None

@@ -133,7 +133,7 @@ class Sync:
             ):
                 self._told_us = node.silent_since_us
                 self._events.time_source_silent(node.index)
-            if not queues.waiting(node, node.time_source):
+            if node.time_source != NOBODY and not queues.waiting(node, node.time_source):
                 keepalive = Packet(Kind.KEEPALIVE, node.index, node.time_source, None, (UNICAST_BYTES,))
                 queues.put(node, node.time_source, keepalive)
             gap_us = max(

@@ -22,10 +22,8 @@ def test_etx_is_a_moving_average_that_is_quick_until_fresh():
     neighbour.record(3, 3, 1)
     assert (neighbour.etx, neighbour.fresh_until_us) == (1.5, 0)
     neighbour.record(8, LITE.dropped_etx(8), 2)
-    assert (neighbour.etx, neighbour.fresh_until_us) == (
-        pytest.approx(1.5 + 0.1 * (8 + 12 - 1.5)),
-        600_000_002,
-    )
+    # Contiki-NG's integers: (192 * 90 + 20 * 128 * 10) / 100 is 428.8.
+    assert (neighbour.etx, neighbour.fresh_until_us) == (428 / 128, 600_000_002)
     assert [etx_from_rssi(rssi_dbm) for rssi_dbm in (-40, -75, -95)] == [1, 2, 3]
 
 
@@ -289,8 +287,8 @@ def test_an_overtaken_dio_asks_for_no_dao(wired, meshed):
     assert not [sent for sent in mesh.sent if sent.frame.packet.kind is Kind.DAO]
 
 
-@pytest.mark.parametrize(("profile", "parent"), [("classic", 2), ("lite", None)])
-def test_classic_takes_its_child_when_no_other_parent_is_left(wired, meshed, profile, parent):
+@pytest.mark.parametrize(("profile", "parent"), [("classic", 2), ("lite", 2), ("tsch-sim", None)])
+def test_contiki_takes_a_child_when_no_other_parent_is_left(wired, meshed, profile, parent):
     mesh = meshed(wired(*LINE[:2]), 600, rpl={"profile": profile})
     mesh.stack.routers[1].distrust(0)
     assert mesh.parent(1) == parent
@@ -304,3 +302,41 @@ def test_classic_drops_a_packet_that_goes_round_a_loop_twice(wired, meshed):
     mesh.send_up(1, b"round", Cause.TRAFFIC)
     mesh.run()
     assert dropped == [("hop_limit", True)]
+
+
+def test_a_lite_node_without_a_parent_poisons_nothing_and_loses_the_time(wired, meshed):
+    """The root stays in reach, but the link is refused, and nothing probes it."""
+    mesh = meshed(wired((0, 1)), 730, until_s=600, rpl={"profile": "lite", "probing": False})
+    router = mesh.stack.routers[1]
+    router.neighbours[0].etx = 5
+    router.distrust(0)
+    mesh.sent.clear()
+    mesh.run(700)
+    assert {sent.frame.packet.kind for sent in mesh.sent if sent.sender == 1} == {Kind.DIS}
+    assert mesh.synced(1)
+    mesh.run()
+    assert mesh.stack.counts["desynchronisations"] == 1
+
+
+def test_lite_lets_a_packet_circle_and_answers_each_error_of_rank_after_it(wired, meshed):
+    mesh = meshed(wired(*LINE[:2]), 610, until_s=600, rpl={"profile": "lite", "probing": False})
+    mesh.stack.routers[1].neighbours[0].etx = 5
+    mesh.stack.routers[1].distrust(0)
+    rank = mesh.rank(1)
+    mesh.sent.clear()
+    mesh.send_up(2, b"round", Cause.TRAFFIC)
+    mesh.run()
+    back = [sent.frame.packet.kind for sent in mesh.sent if (sent.sender, sent.receiver) == (1, 2)]
+    assert back[0] is Kind.DATAGRAM
+    assert back.count(Kind.DATAGRAM) >= 2 <= back.count(Kind.DIO)
+    assert mesh.rank(1) > rank
+
+
+def test_a_packet_carries_the_rank_that_its_sender_had_when_it_was_queued(wired, meshed):
+    mesh = meshed(wired(*LINE[:2]), 602, until_s=600, rpl={"probing": False})
+    errors = []
+    mesh.on_receive = lambda node, packet: errors.append(packet.rank_errors)
+    mesh.send_up(2, b"", Cause.TRAFFIC)
+    mesh.stack.routers[2].rank = 128
+    mesh.run()
+    assert errors == [0]
