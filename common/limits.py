@@ -6,6 +6,8 @@ MAX_NODES = 1_000_000
 MAX_TAGS = 5_000_000
 MAX_LINKS = 50_000_000
 MAX_DURATION_S = 366 * 86_400
+SMALLEST, LARGEST = 1e-30, 1e30
+"""For powers, energies and the like, so that their products and ratios stay finite."""
 MAX_TABLE_BYTES = 2**31  # after decompression
 MAX_SCENARIO_BYTES = 2**20
 MAX_YAML_DEPTH = 20

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..common.limits import MAX_DURATION_S
+from ..common.limits import LARGEST, MAX_DURATION_S, SMALLEST
 from ..common.settings import Section
 
 DEFAULT_START_S = 1800.0
@@ -25,11 +25,11 @@ class ReadingSettings(Section):
     """There are no tags: a host measures the carrier's strength, and that is the reading."""
     pause_periods: int = Field(default=0, ge=0, le=255)
     """Alternate this many periods with reads and as many without, to measure what reading costs."""
-    harvest_uw: float | None = Field(default=None, gt=0)
+    harvest_uw: float | None = Field(default=None, ge=SMALLEST, le=LARGEST)
     """The power that a simulated tag gathers. Left out, a tag always has enough."""
-    read_uj: float = Field(default=10.0, gt=0)
+    read_uj: float = Field(default=10.0, ge=SMALLEST, le=LARGEST)
     """What a harvesting tag spends on an answer."""
-    storage_uj: float = Field(default=100.0, gt=0)
+    storage_uj: float = Field(default=100.0, ge=SMALLEST, le=LARGEST)
     """The most that a harvesting tag can store. It starts empty at time zero."""
 
     @model_validator(mode="after")

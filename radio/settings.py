@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from ..common.limits import LARGEST, SMALLEST
 from ..common.plugins import Choice, is_plugin
 from ..common.settings import NameOrPlugin, Section, Share, chosen_from
 from .boards import BOARDS, Board, BoardName
@@ -16,15 +17,15 @@ class OwnBoard(Section):
 
     name: str = "own"
     """What results call it."""
-    tx_mw: float = Field(gt=0)
+    tx_mw: float = Field(ge=SMALLEST, le=LARGEST)
     """The radio while it sends, at radio.tx_power_dbm."""
-    rx_mw: float = Field(gt=0)
+    rx_mw: float = Field(ge=SMALLEST, le=LARGEST)
     """The radio while it listens."""
-    cpu_mw: float = Field(ge=0)
+    cpu_mw: float = Field(ge=0, le=LARGEST)
     """The processor while it is awake. It is taken to be awake for as long as a Firefly's."""
-    sleep_mw: float = Field(ge=0)
+    sleep_mw: float = Field(ge=0, le=LARGEST)
     """The whole board in the deepest sleep that keeps time, which nodes enter under the planned schedule."""
-    idle_mw: float | None = Field(default=None, ge=0)
+    idle_mw: float | None = Field(default=None, ge=0, le=LARGEST)
     """The whole board at rest under any other schedule, and at a root. By default sleep_mw."""
 
     def as_board(self) -> Board:

@@ -16,6 +16,7 @@ from pydantic import (
 from ..common.limits import MAX_DURATION_S
 from ..common.plugins import Choice, is_plugin
 from ..common.settings import Channel, InputFile, NameOrPlugin, Section, Share, chosen_from
+from ..network.floor import Metres
 from ..radio.timing import LONGEST_SLOT_US, SHORTEST_SLOT_US
 
 MAX_PAYLOAD_BYTES = 1024
@@ -298,7 +299,7 @@ class Event(Section):
     """`fade`: the link's other end."""
     loss_db: float | None = Field(default=None, ge=0, le=200)
     """`fade`: the link's further loss from now on, both ways. 0 restores it."""
-    to_m: Annotated[tuple[float, ...], Field(min_length=2, max_length=3)] | None = None
+    to_m: Annotated[tuple[Metres, ...], Field(min_length=2, max_length=3)] | None = None
     """`move`: the new x, y and, if it changes, z."""
     tag: str | None = None
     """The tag that is added, moved or removed."""

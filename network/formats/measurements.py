@@ -20,7 +20,7 @@ class TraceSettings(Section):
     """False gives a network that never changes, with each link's mean over time."""
     start_up: Literal["first-value", "first-round", "as-measured"] = "first-value"
     """What holds at time zero: each link's first value, the rows before the first repeat, or what is due."""
-    expiry_s: float | None = Field(default=None, gt=0)
+    expiry_s: float | None = Field(default=None, gt=0, le=1e12)  # its microseconds fit 64 bits
     """A link that is not measured again for this long is gone. By default a value holds until the next."""
     offset_s: float = Field(default=0.0, ge=0)
     """Start this far into the trace."""

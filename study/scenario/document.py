@@ -110,6 +110,7 @@ class Document:
         wanted = re.sub(r"^\w+ should|, unable to .*", "", fault["msg"])
         wanted = re.sub(r"a valid dictionary.*|an object", "a section of `key: value` lines", wanted)
         wanted = wanted.replace("a valid tuple", "a list such as [a, b]")
+        wanted = re.sub(r"[\d.]{14,}", lambda number: f"{float(number[0]):g}", wanted)
         given = "empty" if fault["input"] is None else f"{fault['input']!r:.80}"
         return f"{place}: {name} is {given}, but it should{wanted}"
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
+from ...common.limits import LARGEST, SMALLEST
 from ...common.plugins import as_choice
 from ...common.settings import Section
 from ...network.equipment import DEFAULT_EMITTER_DBM, MAX_EMITTER_DBM
@@ -45,24 +46,24 @@ class SweepSettings(Section):
 class NodeBattery(Section):
     """One node's supply, where it differs from the rest."""
 
-    capacity_mah: float | None = Field(default=None, gt=0)
+    capacity_mah: float | None = Field(default=None, ge=SMALLEST, le=LARGEST)
     """By default `battery.capacity_mah`."""
-    voltage_v: float | None = Field(default=None, gt=0)
+    voltage_v: float | None = Field(default=None, ge=SMALLEST, le=LARGEST)
     """By default `battery.voltage_v`."""
-    sleep_mw: float | None = Field(default=None, ge=0)
+    sleep_mw: float | None = Field(default=None, ge=0, le=LARGEST)
     """By default `battery.sleep_mw`."""
 
 
 class BatterySettings(Section):
     """The `battery` section: what powers the nodes."""
 
-    capacity_mah: float = Field(default=2500.0, gt=0)
+    capacity_mah: float = Field(default=2500.0, ge=SMALLEST, le=LARGEST)
     """Usable capacity. The default stands for two AA cells in series."""
-    voltage_v: float = Field(default=3.0, gt=0)
+    voltage_v: float = Field(default=3.0, ge=SMALLEST, le=LARGEST)
     """The battery's mean voltage."""
     self_discharge_per_year: float = Field(default=0.025, ge=0, le=1)
     """The share of its capacity that a battery loses in a year by itself: 2 to 3% for alkaline cells."""
-    sleep_mw: float | None = Field(default=None, ge=0)
+    sleep_mw: float | None = Field(default=None, ge=0, le=LARGEST)
     """The whole board at rest, under any schedule. By default radio.board's, in the firmware's power mode."""
     mains: tuple[str, ...] = ()
     """Nodes on mains power."""

@@ -28,6 +28,9 @@ def written(tmp_path):
     [
         (GRID + "tags:\n  period: 60\n", 4, "unknown key tags.period; did you mean period_s?"),
         (GRID + "radio: {capture_db: 4000}\n", 3, "radio.capture_db is 4000, but it should be less than"),
+        (GRID + "tags: {count: 1, harvest_uw: 1e-320}\n", 3, "tags.harvest_uw is"),
+        (GRID + "battery: {capacity_mah: 1e308}\n", 3, "less than or equal to 1e+30"),
+        (GRID + "events:\n- {at_s: 1, action: move, node: 2, to_m: [1e308, 0]}\n", 4, "events.0.to_m.0 is"),
         (GRID + "Seed: 2\n", 3, "did you mean seed?"),
         (GRID + "rpl: {zzz: 1}\n", 3, "the keys here are dao_ack, "),
         (GRID + "events:\n- {at_s: 1, action: die, nod: 2}\n", 4, "events.0.nod; did you mean node?"),
