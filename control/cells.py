@@ -1,4 +1,15 @@
-"""Where tag and survey cells fall among TSCH's slots. All of it is integer arithmetic that nodes repeat."""
+"""Where tag and survey cells fall among TSCH's slots. All of it is integer arithmetic that nodes repeat.
+
+A read takes two consecutive slots, among those that the TSCH schedule leaves clear. Each slot of a carrier
+schedule takes one read cell for each attempt. At the schedules' default lengths:
+
+    schedule    frame   read cells begin at   survey cells
+    planned      11     4, 6, 8               10; before the first plan, 4 to 10
+    uplink       17     2, 4, 6, 8, 10        12 to 16
+    minimal       7     1, 3                  5, 6
+    orchestra    31     1, 3, ... 19          21 to 30
+    msf         101     1, 3, ... 65          67 to 99
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence

@@ -1,4 +1,11 @@
-"""The tag MAC's radio times within a read's two slots, in microseconds."""
+"""The tag MAC's radio times within a read's two slots, in microseconds.
+
+A carrier node senses and, only if it hears a request, emits. It cannot tell whose request it hears, and
+answers any down to 10 dB below the threshold. A host sends its request and the interrogation, and listens for
+the reply. The host of a virtual tag sends the request, and measures for `SENSE_US`.
+
+The carrier's length is the thesis's. The host's times are estimates, and none has been measured on hardware.
+"""
 
 from ..radio.energy import CARRIER_US, REQUEST_US
 

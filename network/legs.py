@@ -5,6 +5,10 @@ carrier's node to the host, which is close by: its shadowing, its fading, and wh
 trace says of it. So the carrier at a tag is the carrier at its host, moved by what the geometry makes of the
 step from host to tag. A controller can work that out from the links that it measures and the positions that
 it is told, and the simulator from the power on the air.
+
+A leg loses the radio model's mean, but never less than free space, and its walls. A unit disk gives free
+space within its range. For the carrier's node to hear the host's request, their link must reach
+`threshold_dbm` both ways, or 10 dB less where there are emitters.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,18 @@
-"""Tables of measured links: `src,dst,rssi_dbm`, and optionally channel, delivery ratio, time and power."""
+"""Tables of measured links: `src,dst,rssi_dbm`, and optionally channel, delivery ratio, time and power.
+
+Doubtful values are judged so:
+
+- A positive RSSI is refused: it may lack its sign, or be a path loss or a register's value. So is a table
+  without an RSSI column, if another column may be the RSSI.
+- An RSSI of 0, or a missing one beside a ratio above 0, is unknown, and the row is left out. Missing
+  otherwise, or 0 beside a ratio of 0, it means that nothing was heard.
+- Ratios are percent by the heading, a `%` sign, or a value above 1.5. A column that could be either is
+  refused. Ratios from 100% to 150% count as 100%.
+- Repeated rows are averaged, RSSI in dB. A row that heard nothing lowers only the ratio. A row for one
+  channel overrides one for all, and a row from a node to itself is left out.
+- RSSI moves by the scenario's power less that of the measurement. A measured ratio is then scaled as the
+  logistic curve changes between the two.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

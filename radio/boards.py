@@ -91,8 +91,8 @@ BOARDS: dict[str, Board] = {
         # against 27.18 mA while listening.
         cpu_mw=41.9,
         cpu_beside_radio_mw=11.9,
-        # Mode 0: about 5 mA, an OpenMote on a scope (contiki-os/contiki, issue 997). Modes 1 and 2: 0.6 mA
-        # and 1.3 uA in TI's list of features, for the chip alone.
+        # Mode 0: about 5 mA, an OpenMote on a scope (contiki-os/contiki, issue 997); the study above
+        # found twice that. Modes 1 and 2: 0.6 mA and 1.3 uA in TI's list of features, for the chip alone.
         sleep_mw=(15.0, 1.8, 0.0039),
         power_range_dbm=(-24.0, 7.0),
     ),

@@ -6,6 +6,15 @@ must arrive at the tag, so that the scheduler, the simulator and `place` each co
 
 The budget's figures are those of the Cooja medium of Perez-Penichet et al. (`UDGMCA.java` in
 `cperezpenichet/cooja`), which they took from experiments with a Tmote Sky. We have not measured them.
+
+At 20 cm the host leg loses 26.4 dB, and with the defaults the budget's two conditions are:
+
+    the host hears the reply            carrier - 14.8 dB - loss >= -86.4 dBm               -45.2 dBm
+    the tag hears the interrogation     host's power - loss >= -1.025 carrier - 64.91 dBm   -37.6 dBm at 0 dBm
+
+Other carriers count by their amplitude, since they drift in and out of phase with the wanted one: sqrt(own) -
+sum(sqrt(other)) >= sqrt(need). Antenna gains do not count for frames between nodes. The authors' Fireflies
+shifted the reply by 8 MHz, for which a radio must be tuned off its channels.
 """
 
 from typing import Annotated, Any, Literal, Self

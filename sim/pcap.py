@@ -1,4 +1,13 @@
-"""The modelled nodes' transmissions as real frames."""
+"""The modelled nodes' transmissions as real frames.
+
+Air time in the simulation comes from the same encoders. The bytes differ from Contiki-NG's in these ways:
+
+- A routed packet always carries both interface identifiers and its hop limit, so it is up to 9 bytes longer
+  on its first and last hops.
+- A DIO's configuration option holds Contiki-NG's defaults, whatever the `rpl` section says, and the metric of
+  a user's objective is left out.
+- 6P uses the draft's subtype, 201.
+"""
 
 import heapq
 

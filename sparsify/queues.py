@@ -1,4 +1,12 @@
-"""The paper's queueing simulation: single-hop links with Poisson arrivals and random rates."""
+"""The paper's queueing simulation: single-hop links with Poisson arrivals and random rates.
+
+Arrivals are Poisson at 50 x load a slot. Rates are normal(50, 25), whole, and clipped to 0-100. Queues start
+empty, a winner sends the lesser of its queue and its rate, and every policy is fed the same arrivals and
+rates.
+
+With d contending neighbours, overhead `flexible` leaves a winner 1 - 0.01 d of the slot, and `deadline`
+nothing if d is above 30. Identical states, without queues, always use greedy contention and no overhead.
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -26,6 +26,9 @@ Only first-hand evidence of a route lets a node send beacons: news in a beat, or
 counts only in the node's first minutes in a network, so that the network spreads faster than commands could.
 So neither orphans nor the nodes on a loop can keep each other in the network. Each leaves once it has gone
 without evidence, and without anyone's beacon, for `ROUTELESS_SLOTS`, or when a message shows the loop.
+
+A newcomer scans for a beacon, which a sleeping node sends every 8 to 120 s, and knocks in a cell that this
+neighbour checks every 14 s. The controller then surveys its surroundings and repairs the plan.
 """
 
 from ...wire.control import Timetable

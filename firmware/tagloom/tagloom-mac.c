@@ -5,6 +5,10 @@
  *             first slot                                        second slot
  *   host      tone 0-1900, interrogation at 3000                listens for the reply, due at 3000
  *   carrier   senses until 1100; if asked, carrier 1100-8975    carrier 1100-8975
+ *
+ * The host of a virtual tag sends the tone, and measures the channel's strength at 5000. An m3 needs a reset to end
+ * a tone or a carrier, so there the carrier stops at 8800, and the interrogation and the reply come 900 later. A
+ * cell that begins over 600 late is skipped.
  */
 #include "tagloom-private.h"
 

@@ -1,4 +1,8 @@
-"""The geometry and radio of a Cooja simulation (.csc), in the old format and the new."""
+"""The geometry and radio of a Cooja simulation (.csc), in the old format and the new.
+
+UDGM's RSSI falls from -10 to -95 dBm over its range, and delivery with the square of distance. A LogisticLoss
+medium without `transmitting_range` gets Friis's loss at 1 m and a sensitivity of -100 dBm.
+"""
 
 import math
 from dataclasses import replace

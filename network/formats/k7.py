@@ -1,6 +1,9 @@
 """k7 traces: a line of JSON above a link table with a time column.
 
 The dialects differ in column names, date syntax, channel lists and percent. Any link table may do so too.
+
+Rows without `src` or `dst`, which sum over neighbours, are left out. The header is used only to check
+`node_count`.
 """
 
 import json

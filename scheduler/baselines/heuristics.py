@@ -1,4 +1,8 @@
-"""The two published heuristics. Both see the graph only, and take nodes and tags in the problem's order."""
+"""The two published heuristics. Both see the graph only, and take nodes and tags in the problem's order.
+
+TagAlong is reconstructed without its pseudocode. Its time and memory grow with the square of the largest
+degree.
+"""
 
 from itertools import count, pairwise
 

@@ -2,6 +2,8 @@
 
 Such a scheduler takes it that whatever serves a host serves all of its tags. So each tag goes to its best
 host, and the tags are dealt into batches in which that is true. The batches' schedules are put end to end.
+
+A slot of a user's scheduler that breaks the margin at a tag is split.
 """
 
 from collections import Counter, defaultdict

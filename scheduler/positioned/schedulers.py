@@ -1,4 +1,7 @@
-"""What `greedy`, `search`, `gnn` and `optimal` do where tags have positions."""
+"""What `greedy`, `search`, `gnn` and `optimal` do where tags have positions.
+
+The lifetime objective here rotates carriers by surcharges alone.
+"""
 
 import math
 from collections.abc import Sequence

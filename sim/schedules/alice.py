@@ -3,6 +3,9 @@
 Two links that collide in one slotframe therefore part in the next. The authors' firmware hashes the number of
 the slotframe, and repeats after about 65,536 slots. Here the pattern repeats after `_TURNS` slotframes, so
 that it can be kept as one long slotframe and costs nothing as time passes.
+
+The hash is another than theirs too. `channel_offsets=receiver` gives each cell its receiver's channel offset
+in place of a hashed one.
 """
 
 from typing import Literal

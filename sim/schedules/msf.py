@@ -1,4 +1,14 @@
-"""The 6TiSCH Minimal Scheduling Function (RFC 9033)."""
+"""The 6TiSCH Minimal Scheduling Function (RFC 9033).
+
+It departs from these sections of the RFC:
+
+- 2, 4.3: a node joins on its first beacon and not after several, and paces its own as under other schedules.
+- 5.1: cells are negotiated only towards the parent, so traffic down has just the autonomous cells.
+- 5.2: a node clears its old parent's cells as it asks the new one for as many, and not afterwards.
+- 5.3: cells are compared for relocation whenever one's counts are halved, and not every minute.
+- 12: a refused node asks again after a growing wait, without quarantine. The cells of a child that is silent
+  for 35 minutes are freed.
+"""
 
 from functools import partial
 

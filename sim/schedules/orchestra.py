@@ -1,4 +1,13 @@
-"""Orchestra (Duquennoy et al., SenSys 2015), with the rules, hashes and priorities of Contiki-NG 5.0."""
+"""Orchestra (Duquennoy et al., SenSys 2015), with the rules, hashes and priorities of Contiki-NG 5.0.
+
+With receiver- or link-based cells in storing mode, a change of parent drops the packets that wait, as it does
+there. Two things differ:
+
+- In storing mode, a frame to a node that is neither parent nor child goes in the common cell. Contiki-NG
+  binds it to a cell that does not exist.
+- RPL's mode chooses the storing or the non-storing rule. Contiki-NG's default is the non-storing rule in
+  both.
+"""
 
 from typing import Literal
 

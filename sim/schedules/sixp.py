@@ -14,6 +14,10 @@ So a lost answer or a reboot leaves the two ends at odds only until the next req
 parent sends CLEAR, and a parent takes back the cells of a child that has long been silent.
 
 `Need` and the recall of spare cells are additions for the `uplink` schedule. MSF uses neither.
+
+Of the RFC there are only two-step ADD, DELETE, RELOCATE and CLEAR, with the draft's subtype 201 in place of
+1. The RFC installs a cell once the answer is acknowledged, and mends an error with a separate CLEAR. Here no
+transaction is refused as busy or locked.
 """
 
 from collections.abc import Callable, Iterator

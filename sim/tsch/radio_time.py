@@ -9,6 +9,13 @@ has three parts:
   in a receive cell. `flush` prices thousands of notes at once with NumPy: it charges senders, receivers and
   those who overheard, and takes one empty cell's time off for each slot that a node spent otherwise.
 - Whatever else concerns it, such as a tag read, which callers `charge` directly.
+
+Each turn to send or to listen costs the radio's start-up (`radio/timing.py`), and on top of that:
+
+    a frame sent    32 us x (bytes + 6); after a unicast, 1,000 us of listening, or 400 us without an ack
+    a frame heard   half the guard time and the frame; for its receiver, 800 us to acknowledge
+    an empty cell   the guard time, to within one cycle of the slotframes for each change of cells
+    scanning        all the time
 """
 
 import numpy as np

@@ -1,4 +1,8 @@
-"""Advice as a ranking, a verdict and a report."""
+"""Advice as a ranking, a verdict and a report.
+
+A change *helps* if the life grows by at least 1%, and the 95% interval is above zero or every seed gains 10%.
+It is *unclear* if it grows by 1% but neither holds, and *no gain* below that.
+"""
 
 import json
 import shlex

@@ -1,4 +1,16 @@
-"""Policies side by side on a scenario's own network, with its readings and packets as the arrivals."""
+"""Policies side by side on a scenario's own network, with its readings and packets as the arrivals.
+
+Each node's uplink lies on the route of fewest expected transmissions to a root. Interference is judged pair
+by pair. Every tag gives one reading a period, and `traffic` gives packets. They travel hop by hop in frames
+of up to 8 readings or one fragment, which are repeated until acknowledged. Tags at a root, and nodes without
+a route, are left out.
+
+Utility is queue x the link's chance of success, and overhead scales that chance. Quantiles are those of a
+dense run. A light load has few distinct utilities, so several cut-offs may give the same result.
+
+Energy is air time x the board's power, for the sender and for each contending receiver. A contention message
+has 3 bytes of payload and no acknowledgement, and is taken to fit in the slot.
+"""
 
 from dataclasses import dataclass
 

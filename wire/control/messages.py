@@ -1,4 +1,4 @@
-"""What the controller and the nodes say to each other. docs/protocol.md gives each field's bytes.
+"""What the controller and the nodes say to each other. The package's docstring gives each field's bytes.
 
 Times are absolute slot numbers (ASN), cut to 32 bits, and durations are counts of slots.
 """
