@@ -274,9 +274,13 @@ def test_a_published_scheduler_names_the_preferences_that_it_ignores(graph_probl
 
 @pytest.mark.parametrize(
     ("fail", "error"),
-    [(lambda: signal.raise_signal(signal.SIGINT), KeyboardInterrupt), (lambda: 1 / 0, TagloomError)],
+    [
+        (lambda: signal.raise_signal(signal.SIGINT), KeyboardInterrupt),
+        (lambda: 1 / 0, (TagloomError, ZeroDivisionError)),
+    ],
 )
 def test_an_interrupted_proof_does_not_pass_for_one_that_ran_out_of_work(monkeypatch, fail, error):
+    """highspy passes a callback's exception on before release 1.16, and swallows it from then on."""
     monkeypatch.setattr("tagloom.scheduler.highs.count", lambda: iter(lambda: fail() or 0, None))
     network = grid_network(14, 14, 30)
     problem = Problem.from_network(network, Tags(network.ids, np.arange(196, dtype=np.int32)))
