@@ -18,7 +18,7 @@ class ReadingSettings(Section):
     period_s: float = Field(default=60.0, ge=0.1, le=7 * 86_400)
     """Every tag is read once in each period, which is rounded to whole slots."""
     start_s: float = Field(default=DEFAULT_START_S, ge=0, le=MAX_DURATION_S)
-    """When the first period begins: by default 1,800 s, or half of a shorter run. The loop closes first."""
+    """When reads begin, once the network has formed and has its plan: 1,800 s, or half of a shorter run."""
     retries: int | None = Field(default=None, ge=0, le=7)
     """Further attempts straight after a failed read: by default up to 7 under `planned`, and otherwise 1."""
     virtual: bool = False
@@ -66,7 +66,7 @@ class ControlSettings(Section):
     lease_s: float | None = Field(default=None, ge=10, le=MAX_LEASE_S)
     """How long cells run without word from the controller. By default 10 periods, 600 s at least."""
     timeout_s: float = Field(default=10.0, ge=0.1, le=600)
-    """The wait for an answer, up to six times this. Under `planned` it follows the round trips up to that."""
+    """The wait for a node's answer. It adapts to the round trips, up to six times this."""
     tries: int = Field(default=6, ge=1, le=1000)
     """A node that leaves this many commands in a row unanswered counts as down."""
     window: int | None = Field(default=None, ge=1, le=1000)

@@ -69,9 +69,9 @@ class TschSettings(Section):
     orchestra: OrchestraSettings = OrchestraSettings()
     """Applies to `orchestra` and `alice`, and to a schedule of your own that derives from Orchestra."""
     slot_ms: float = Field(default=10, ge=SHORTEST_SLOT_US / 1000, le=LONGEST_SLOT_US / 1000)
-    """The length of a slot, from the shortest that holds a full frame and its acknowledgement."""
+    """The length of a slot: from 9.776, which holds a full frame and its acknowledgement, to 65.535."""
     channels: Channels | None = None
-    """The hopping sequence: 15, 25, 26, 20. `uplink` has 12 for 26, on which tags answer by default."""
+    """The hopping sequence: 15, 25, 26, 20. `planned` and `uplink` have 12 for 26, on which tags answer."""
     join_channels: Channels | None = None
     """The channels that are scanned, for which beacons wait; by default the whole hopping sequence."""
     retries: int = Field(default=7, ge=0, le=63)
@@ -186,7 +186,7 @@ class TrafficSettings(Section):
     """One flow of the nodes' own packets: on average one for each node in each period, joined or not."""
 
     period_s: float = Field(default=60.0, ge=0.01, le=MAX_DURATION_S)
-    """The length of a period."""
+    """Each node of the flow has one packet in each period."""
     payload_bytes: int = Field(default=60, ge=0, le=MAX_PAYLOAD_BYTES)
     """The UDP payload. What does not fit a frame is fragmented."""
     start_s: Instant = 0.0
