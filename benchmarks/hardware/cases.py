@@ -36,8 +36,19 @@ FIREFLY_OPTIMS = {
 }
 FIREFLY_SETUPS = {"test-tsch": ("6622", 0.646, {}), "test-tsch-optims": ("6643", 0.350, FIREFLY_OPTIMS)}
 """The run whose log gives the links, the mean round trip in that log, and the set-up's own settings."""
+FIREFLY_ADDRESSES = (
+    0xB614, 0xB1E7, 0xB435, 0xB1CF, 0xB206, 0xB15F, 0xB129, 0xB191, 0xB1C6, 0xB163, 0xB43B, 0xB203, 0xB60D,
+    0xB566, 0xB58A, 0xB449, 0xB135, 0xB215, 0xB5FC, 0xB1A8, 0xB16A, 0xB45B, 0xB1E6, 0xB600, 0xB1B8,
+)  # fmt: skip
+"""How the link-layer addresses of nodes 1 to 25 end. Orchestra hashes these, and not the logs' numbers."""
 # Chosen: the logs have no RSSI, and fewer attempts than this say less than the broadcasts do.
 _FIREFLY_RSSI_DBM, _FEWEST_ATTEMPTS = -70, 20
+
+# From the Fireflies' firmware: the bytes that are printed on a round trip's way, before the packet goes on.
+# The port blocks at 115,200 baud once its buffer of 16 bytes is full.
+_PRINTED_AT_ENDS = (79 + 81 - 16) + (53 + 51 + 46 - 16) + (2 * 126 + 54)  # request, answer, its arrival
+_PRINTED_PER_RELAY = 34 + (101 + 39 - 16) + (126 - 16)  # at the root, on the way down, on the way up
+_BYTES_PER_S = 11_520
 
 IMAGE_NETWORKS = {
     "grid": {"network": {"grid": {"columns": 5, "rows": 5, "pitch_m": 30}}, "radio": {"pdr": 0.9}},
@@ -115,17 +126,26 @@ def firefly_cases(folder: Path) -> Iterator[Case]:
         "duty": "steady_duty_percent",
         "formation": "formation_s",
     }
+    address = {str(number): end for number, end in enumerate(FIREFLY_ADDRESSES, 1)}
     for setup, (run, round_trip_s, values) in FIREFLY_SETUPS.items():
         links = folder / f"firefly-{run}.csv"
         rows = [row for row in _table("firefly-links.csv") if row["run"] == run]
-        lines = [f"{row['src']},{row['dst']},{_FIREFLY_RSSI_DBM},{_delivery_ratio(row)}" for row in rows]
+        lines = [
+            f"{address[row['src']]},{address[row['dst']]},{_FIREFLY_RSSI_DBM},{_delivery_ratio(row)}"
+            for row in rows
+        ]
         links.write_text("\n".join(["src,dst,rssi_dbm,pdr", *lines]))
         measured = {
             figure: median(float(row[column]) for row in runs if row["setup"] == setup and row[column])
             for figure, column in columns.items()
         }
-        scenario = with_values(base, {"network": {"links": str(links), "roots": [1]}, **values})
+        scenario = with_values(base, {"network": {"links": str(links), "roots": [address["1"]]}, **values})
         yield Case("firefly", setup, scenario, {**measured, "latency": round_trip_s})
+
+
+def printing_s(hops: float) -> float:
+    """What the Fireflies' own logging adds to a round trip. The model has no time for an application's work."""
+    return (_PRINTED_AT_ENDS + (hops - 1) * _PRINTED_PER_RELAY) / _BYTES_PER_S
 
 
 def _delivery_ratio(row: dict[str, str]) -> float:

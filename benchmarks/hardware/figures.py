@@ -37,7 +37,7 @@ def _figures(record: Record) -> Figures:
 
 
 def run_model(scenario: dict[str, Any], seed: int) -> Figures:
-    """`formation` is when the root first has a route to every node."""
+    """`formation` is when the root first has a route to every node, and `hops` the mean depth at the end."""
     setup = _setup(scenario, seed)
     mesh, formation_s = build_mesh(setup), 0
     while formation_s < setup.duration_s - _FORMATION_STEP_S:
@@ -46,7 +46,8 @@ def run_model(scenario: dict[str, Any], seed: int) -> Figures:
         if all(mesh.has_route(node) for node in range(len(setup.network))):
             break
     mesh.env.run(until=mesh.end_us)
-    return {**_figures(mesh.record()), "formation": formation_s}
+    hops = mean([depth for node in range(len(setup.network)) if (depth := mesh.depth(node))] or [0])
+    return {**_figures(mesh.record()), "formation": formation_s, "hops": hops}
 
 
 def run_images(scenario: dict[str, Any], seed: int, firmware: FirmwareSettings) -> Figures:

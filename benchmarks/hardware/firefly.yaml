@@ -10,11 +10,12 @@ tsch:
   queue_frames: 8
 rpl:
   profile: lite
-  max_neighbours: 8
+  max_neighbours: 6  # of the table's 8 entries, TSCH holds two for its beacons and broadcasts
   max_routes: 25
-traffic:  # the root asks one of 24 nodes, at random, each second
+traffic:  # the root asks one of 24 nodes each second: here in turn, and on the testbed at random
   direction: reply
-  timing: poisson
+  timing: periodic
+  spacing_s: 1
   period_s: 24
   payload_bytes: 4
   start_s: 300

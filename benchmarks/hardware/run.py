@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 from statistics import mean, median
 
-from cases import Case, firefly_cases, image_cases, m3_cases
+from cases import Case, firefly_cases, image_cases, m3_cases, printing_s
 from figures import Figures, run_images, run_model, run_tsch_sim
 from plot import Row, plot
 
@@ -100,6 +100,9 @@ def main() -> None:
             parser.error(f"there is no part {min(unknown)}")
         for case in (case for name in options.parts or parts for case in parts[name]):
             model, peer = runs.medians("model", case, run_model) or {}, None
+            if case.group == "firefly":
+                print(f"{case.group}, {case.name}: round trip without logging {model['latency']:.3f} s")
+                model["latency"] += printing_s(model["hops"])
             if checkout and case.group.startswith("m3"):
                 peer = runs.medians(
                     "TSCH-Sim",
