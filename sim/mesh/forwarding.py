@@ -139,15 +139,10 @@ class Forwarder(Junction):
     def _relay(self, router: Router, sender: NodeIndex, packet: Packet) -> None:
         node = router.index
         if packet.target == ROOT or packet.rising:
-            sender_rank = packet.sender_rank
-            is_error = sender_rank < router.rank and not self._steered[node]
-            if packet.rank_errors:
-                router.heard_rank(sender, sender_rank)
-            if is_error:
-                packet.rank_errors += 1
-                if not router.found_loop(sender, sender_rank, packet.rank_errors):
-                    self.lost(node, packet, "hop_limit")
-                    return
+            is_suspect = packet.sender_rank < router.rank or packet.rank_errors
+            if is_suspect and not self._steered[node] and not router.check_rank(sender, packet):
+                self.lost(node, packet, "hop_limit")
+                return
             packet.sender_rank = router.rank
             if packet.kind is _DAO:
                 self._family.descendant_seen(node, packet.origin)

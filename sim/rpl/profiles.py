@@ -69,7 +69,7 @@ class Profile:
     repairs_routes: bool = True
     """In storing mode: whether a change of parent withdraws the old route and renews the subtree's."""
     rejoins_at_once: bool = False
-    """Whether a node without a candidate takes any neighbour that has a route, even its own child."""
+    """Whether a node without a candidate then takes any within its limit on rank, even its own child."""
     avoids_descendants: bool = True
     """Whether a node that has lost its parent passes over the neighbours that could be below it."""
     poisons: bool = True
@@ -78,7 +78,7 @@ class Profile:
     """Whether a node that has lost its parent still follows that clock. If not, it soon has to scan."""
     leaves_when_orphaned: bool = False
     """Whether five minutes without a parent make a node leave TSCH, even if a root is within reach."""
-    breaks_loops: bool = True
+    breaks_loops: bool = False
     """Whether a node that gets a packet from its own parent takes that parent to be below it."""
     drops_in_loops: bool = False
     """Whether a packet is dropped at its second error of rank."""
@@ -107,7 +107,6 @@ LITE = Profile(
     avoids_descendants=False,
     poisons=False,
     keeps_time_source=False,
-    breaks_loops=False,
 )
 FORMING = replace(
     LITE,

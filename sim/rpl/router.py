@@ -8,7 +8,7 @@ A router other than a root is in one of four states:
     detached      has infinite rank; sends DIS           a usable DIO: joined
 
 After 300 s without a parent the router forgets its neighbours. RPL Classic skips the second state, and enters
-the last only if no neighbour at all has a route. `profiles.py` has the other differences between them.
+the last only if no neighbour at all is within its limit on rank. `profiles.py` has the other differences.
 
 RPL Lite does little against loops. A node whose parent's link passes the limit on ETX takes its own child,
 and packets circle for 64 hops while each error of rank draws a unicast DIO and the ranks count up. At the
@@ -213,36 +213,44 @@ class Router:
                 self._challenged = True
             self._reconsider(neighbour, now_us)
 
-    def found_loop(self, sender: int, sender_rank: int, errors: int) -> bool:
-        """An upward packet came from a node that ranks above this one (RFC 6550, 11.2): put both right.
+    def check_rank(self, sender: int, packet: Packet) -> bool:
+        """Look at a rising packet that came from a lower rank, now or on an earlier hop (RFC 6550, 11.2).
 
-        Returns whether the packet, which has met so many `errors`, may go on.
+        Returns whether the packet may go on.
         """
-        if not self._profile.breaks_loops:
-            call_at(self._env, int(self._env.now), partial(self._correct, sender))
+        sender_rank, own_rank = packet.sender_rank, self.rank
+        if packet.rank_errors and not self._profile.breaks_loops:
+            self._hear_rank(sender, sender_rank)
+            if self._profile.drops_in_loops:  # RPL Classic compares afterwards
+                own_rank = self.rank
+        if sender_rank >= own_rank:
             return True
+        packet.rank_errors += 1
+        if self._profile.breaks_loops:
+            self._break_loop(sender, sender_rank)
+        else:
+            call_at(self._env, int(self._env.now), partial(self._correct, sender))
+        if packet.rank_errors > 1 and self._profile.drops_in_loops:
+            self.solicited()
+            return False
+        return True
+
+    def _break_loop(self, sender: int, sender_rank: int) -> None:
         if not self._packets.waiting(self.index, sender):
             self.send_dio(sender)
         if self.parent and self.parent.index == sender:
             self.parent.rank = max(sender_rank, self.rank + self._hop_rank)
             self._reconsider(self.parent, int(self._env.now))
-        if errors > 1 and self._profile.drops_in_loops:
-            self.solicited()
-            return False
-        return True
 
     def _correct(self, sender: int) -> None:
-        """RPL Lite's answer to an error of rank, which follows the packet: a search if need be, and a DIO."""
+        """Contiki-NG's answer to an error of rank: a DIO, which follows the packet."""
         if sender in self.neighbours and sender not in self._unlisted:
-            if self.parent is None:
+            if self.parent is None and not self._profile.avoids_descendants:  # RPL Lite searches first
                 self._adopt(self._choose(int(self._env.now)))
             self.send_dio(sender)
 
-    def heard_rank(self, sender: int, rank: int) -> None:
-        """A packet that has met an error of rank has brought its sender's."""
-        if self._profile.breaks_loops or sender in self._unlisted:
-            return
-        if neighbour := self.neighbours.get(sender):
+    def _hear_rank(self, sender: int, rank: int) -> None:
+        if sender not in self._unlisted and (neighbour := self.neighbours.get(sender)):
             neighbour.rank = rank
             self._reconsider(neighbour, int(self._env.now))
 
@@ -361,15 +369,9 @@ class Router:
         return None if self.parent is None and self._profile.cautious else best
 
     def _start_over(self) -> list[Neighbour]:
-        """RPL Classic's local repair is over before a DIO can poison the routes. Any rank will then do."""
-        candidates = [
-            neighbour for neighbour in self.neighbours.values() if neighbour.rank_via < INFINITE_RANK
-        ]
-        if candidates:
-            self._lowest_rank = INFINITE_RANK
-            self.solicited()
-            self._events.dao_requested(self.index)
-        return candidates
+        """RPL Classic takes even a descendant, but none beyond the limit on rank, which ends a loop."""
+        ceiling = self._ceiling()
+        return [neighbour for neighbour in self.neighbours.values() if neighbour.rank_via <= ceiling]
 
     def _candidates(self, now_us: int) -> list[Neighbour]:
         """The neighbours that could be the parent. Also renews the bounds on rivals, and who is better."""

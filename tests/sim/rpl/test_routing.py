@@ -340,3 +340,15 @@ def test_a_packet_carries_the_rank_that_its_sender_had_when_it_was_queued(wired,
     mesh.stack.routers[2].rank = 128
     mesh.run()
     assert errors == [0]
+
+
+def test_a_classic_loop_ends_at_the_limit_on_rank(wired, meshed):
+    mesh = meshed(wired(*LINE[:2]), 600, rpl={"probing": False})
+    router = mesh.stack.routers[1]
+    limit = router._lowest_rank + 7 * 128
+    router.distrust(0)
+    step = mesh.rank(1) - router.neighbours[2].rank
+    router.heard_dio(2, Dio(limit - step, 0, 0), -60)
+    assert (mesh.parent(1), mesh.rank(1)) == (2, limit)
+    router.heard_dio(2, Dio(limit - step + 1, 0, 0), -60)
+    assert mesh.parent(1) is None
