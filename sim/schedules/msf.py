@@ -3,7 +3,12 @@
 It departs from these sections of the RFC:
 
 - 2, 4.3: a node joins on its first beacon and not after several, and paces its own as under other schedules.
-- 5.1: cells are negotiated only towards the parent, so traffic down has just the autonomous cells.
+- 3: 6P messages always go in the autonomous cells, even to a parent that has negotiated ones. The 16 channel
+  offsets fold on to `tsch.channels`, which has four by default.
+- 4.4, 4.5, 4.7: there is no secure join, the objective is the scenario's and not OF0, and a node sends
+  beacons and DIOs before it has its first negotiated cell.
+- 5.1: cells are negotiated only towards the parent, so traffic down has just the autonomous cells. The count
+  of 100 cells starts again after each transaction.
 - 5.2: a node clears its old parent's cells as it asks the new one for as many, and not afterwards.
 - 5.3: cells are compared for relocation whenever one's counts are halved, and not every minute.
 - 12: a refused node asks again after a growing wait, without quarantine. The cells of a child that is silent

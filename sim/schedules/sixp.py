@@ -17,7 +17,8 @@ parent sends CLEAR, and a parent takes back the cells of a child that has long b
 
 Of the RFC there are only two-step ADD, DELETE, RELOCATE and CLEAR, with the draft's subtype 201 in place of
 1. The RFC installs a cell once the answer is acknowledged, and mends an error with a separate CLEAR. Here no
-transaction is refused as busy or locked.
+transaction is refused as busy or locked, an error repeats its request's sequence number, and a timeout leaves
+that number as it was.
 """
 
 from collections.abc import Callable, Iterator
@@ -128,6 +129,7 @@ class Negotiator:
             self._ended(node, True)
             return
         command = SixpCommand.DELETE if not wanted else SixpCommand.RELOCATE if released else SixpCommand.ADD
+        wanted = min(wanted, len(candidates))  # RFC 8480, 3.3.1: a shorter list would be an error
         old = tuple((slot, side.sending[slot]) for slot in released)
         side.request = Sixp(command, side.sequence, candidates, wanted, old, need)
         side.timeout.start(self._timeout_us)

@@ -56,6 +56,14 @@ def test_capturing_changes_no_result(tmp_path):
     assert (tmp_path / "run.pcap").stat().st_size > 10_000
 
 
+def test_a_6p_response_shows_the_error_after_a_reboot(tmp_path, tshark):
+    """A rebooted node has forgotten its sequence numbers. RFC 8480 gives RC_ERR_SEQNUM the code 6."""
+    busy = {"tsch": {"schedule": "uplink"}, "traffic": {"period_s": 1, "start_s": 200}, "duration_s": 900}
+    run(LINE | busy | {"events": [{"at_s": 400, "action": "reboot", "node": 2}]}, pcap=tmp_path / "run.pcap")
+    rows = tshark(tmp_path / "run.pcap", "wpan.6top_type", "wpan.6top_code")
+    assert {int(code, 0) for kind, code in rows if kind and int(kind, 0) == 1} == {0, 6}
+
+
 def test_a_6p_request_shows_how_many_cells_it_asks_for(tmp_path, tshark):
     busy = {"tsch": {"schedule": "uplink"}, "traffic": {"period_s": 1, "start_s": 400}}
     run(LINE | busy, pcap=tmp_path / "run.pcap")
