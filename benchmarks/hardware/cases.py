@@ -144,7 +144,7 @@ def firefly_cases(folder: Path) -> Iterator[Case]:
 
 
 def printing_s(hops: float) -> float:
-    """What the Fireflies' own logging adds to a round trip. The model has no time for an application's work."""
+    """What the Fireflies' own logging adds to a round trip. The model counts no such time."""
     return (_PRINTED_AT_ENDS + (hops - 1) * _PRINTED_PER_RELAY) / _BYTES_PER_S
 
 
