@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import scipy  # loads `spatial` when it is used, which the motes' process is spared
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from ..common.errors import InputError
 from ..common.limits import MAX_LINKS, MAX_NODES, MAX_TAGS, check_limit
@@ -59,7 +59,7 @@ def random_network(nodes: int, seed: int = 0, radio: RadioSettings = DEFAULT_RAD
     side_m = math.sqrt(nodes * THESIS_AREA_PER_NODE_M2)
     while True:
         places = rng.uniform(0, side_m, (nodes, 2))
-        a, b = KDTree(places).query_pairs(THESIS_RANGE_M, output_type="ndarray").T
+        a, b = scipy.spatial.KDTree(places).query_pairs(THESIS_RANGE_M, output_type="ndarray").T
         graph = coo_array((np.ones(len(a)), (a, b)), shape=(nodes, nodes))
         components, labels = connected_components(graph, directed=False)
         if components == 1 or nodes > REDRAW_UP_TO_NODES:
@@ -133,8 +133,8 @@ def links_after_move(network: Network, positions_m: Floats, *moved: int) -> Link
             "use a network made from positions, or fade its links"
         )
     movers = np.array(moved)
-    near = KDTree(positions_m[movers]).sparse_distance_matrix(
-        KDTree(positions_m), _reach_m(_loudest(network)), output_type="ndarray"
+    near = scipy.spatial.KDTree(positions_m[movers]).sparse_distance_matrix(
+        scipy.spatial.KDTree(positions_m), _reach_m(_loudest(network)), output_type="ndarray"
     )
     a, b = movers[near["i"]], near["j"]
     once = (a < b) | ~np.isin(b, movers)  # two movers find each other, and each finds itself
@@ -145,7 +145,7 @@ def modelled_links(network: Network) -> Links:
     """All links of a network with positions and a model, through its walls and at each node's own power."""
     positions_m = network.positions_m
     assert positions_m is not None
-    tree, reach_m = KDTree(positions_m), _reach_m(_loudest(network))
+    tree, reach_m = scipy.spatial.KDTree(positions_m), _reach_m(_loudest(network))
     if len(network) ** 2 > MAX_LINKS:
         sample = positions_m[np.random.default_rng(0).integers(len(network), size=200)]
         in_reach = np.mean(tree.query_ball_point(sample, reach_m, return_length=True)) - 1

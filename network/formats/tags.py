@@ -4,8 +4,8 @@ from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
+import scipy  # loads `spatial` when it is used, which the motes' process is spared
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from ...common.errors import InputError
 from ...common.limits import MAX_TAGS, check_limit
@@ -166,4 +166,4 @@ def _nearest_hosts(network: Network, places_m: Floats) -> NDArray[np.intp]:
         raise InputError(
             "every node with a position is a relay or an emitter, so none reads a tag; add a host"
         )
-    return known[KDTree(network.positions_m[known, : places_m.shape[1]]).query(places_m)[1]]
+    return known[scipy.spatial.KDTree(network.positions_m[known, : places_m.shape[1]]).query(places_m)[1]]
