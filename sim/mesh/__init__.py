@@ -27,7 +27,7 @@ from ..rpl.routes import MAX_HOPS
 from ..schedules.cells import longest_clear_run
 from ..settings import Event, Interferer, Mobility, RplSettings, TrafficSettings, TschSettings
 from .batteries import Charge, RunningBatteries
-from .capacity import capacity_per_s, most_per_s, overload, root_load_per_s
+from .capacity import most_per_s, overload, root_load_per_s
 from .stack import Stack
 from .states import Application, State
 from .udp import Transport
@@ -142,7 +142,6 @@ class Mesh:
         self.datagrams, self.traffic = self.stack.fates[Kind.DATAGRAM], self.stack.fates[Kind.TRAFFIC]
         self.kept = self.stack.schedule.kept
         """The slots of shared and beacon cells, as (period, offsets)."""
-        self.capacity_per_s = capacity_per_s(self.medium, self.stack.schedule)
         self.timeline = self._timeline()
         self.at(0, self._boot)
         steady_from_us = self.end_us // 2 if steady_from_s is None else microseconds(steady_from_s)
@@ -340,6 +339,11 @@ class Mesh:
             heaviest = max(busiest, key=loads.__getitem__)
             others_per_s = sum(loads[flow] for flow in busiest if flow is not heaviest)
             most = most_per_s(self.medium, self.stack.schedule, upward)
+            began_s = max(flow.settings.start_s for flow in busiest)
+            ends_s = min(flow.settings.stop_s or math.inf for flow in busiest)
+            buffers = self.tsch_settings.queue_frames * (len(self.network) if upward else len(self.roots))
+            if (loads[heaviest] + others_per_s - most) * (ends_s - began_s) <= buffers:
+                continue  # the queues could hold what a short burst has too much
             key = f"{heaviest.key}.period_s"
             if text := overload(loads[heaviest], most, others_per_s, heaviest.settings.period_s, key):
                 self.warn(text)

@@ -1,25 +1,13 @@
 """Whether a load can fit the TSCH schedule, judged before the run at the bottleneck: the roots."""
 
 import math
-from collections.abc import Sequence
 
-from ...network.topology import GOOD_PDR
 from ...radio.reception import chance_alone
 from ..core.nodesets import members, node_set
 from ..core.timer import SECOND_US
 from ..environment.medium import Medium
 from ..environment.traffic import Flow
 from ..schedules import Schedule
-
-
-def capacity_per_s(medium: Medium, schedule: Schedule) -> float:
-    """An estimate, to plan by, of the frames a second that the roots can take over their usable links."""
-    total = 0.0
-    for root in medium.network.roots:
-        shares = _round_trips(medium, root, schedule.hopping)
-        if usable := [share for share in shares if share >= GOOD_PDR**2] or shares:
-            total += schedule.capacity(len(usable), True) * sum(usable) / len(usable)
-    return total * schedule.usable_share * SECOND_US / schedule.settings.slot_us
 
 
 def most_per_s(medium: Medium, schedule: Schedule, upward: bool) -> float:
@@ -69,14 +57,3 @@ def deepest_hops(medium: Medium, channel: int) -> int:
             fresh |= node_set(other for other in members(audible[node] & ~seen) if audible[other] >> node & 1)
         frontier, seen, hops = members(fresh), seen | fresh, hops + 1
     return hops
-
-
-def _round_trips(medium: Medium, root: int, channels: Sequence[int]) -> list[float]:
-    """For each neighbour of `root`, the share of attempts that are acknowledged."""
-    shares: dict[int, float] = {}
-    for channel in channels:
-        links = medium.links_on(channel).links
-        for neighbour, down in links[root].items():
-            if (up := links[neighbour].get(root)) and up.pdr * down.pdr:
-                shares[neighbour] = shares.get(neighbour, 0.0) + up.pdr * down.pdr / len(channels)
-    return list(shares.values())

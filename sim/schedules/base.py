@@ -1,6 +1,5 @@
 """What a TSCH schedule is to the simulator. A user's own schedule derives from `Schedule` too."""
 
-import math
 from collections.abc import Callable
 
 from ...common.errors import InputError, SettingError
@@ -8,9 +7,6 @@ from ..core.addresses import NodeIndex
 from ..core.packet import Sixp
 from .cells import Lane, Slotframe, Slots
 from .view import MeshView, SixpService
-
-CONTENDED_SHARE = 1 / math.e
-"""What a cell passes when many contend for it and none is captured, as in slotted ALOHA. It is no bound."""
 
 
 class Schedule:
@@ -41,12 +37,8 @@ class Schedule:
 
     channels: tuple[int, ...] = (15, 25, 26, 20)
     """The default hopping sequence."""
-    usable_share = 1.0
-    """The share of `capacity` that a steady load can be planned on: less where many contend for a cell."""
     drops_for_old_parent = False
     """Whether frames that wait for a parent are dropped, as `no_cell`, when the node takes another."""
-    sized_to_load = False
-    """Whether cells to the parent grow with the load. If not, the control loop slows to suit `capacity`."""
     steered = False
     """Whether the nodes' own logic, through `Stack.steer`, paces the beacons and takes over from RPL."""
     kept: tuple[Slots, ...] = ()

@@ -1,13 +1,11 @@
 """The minimal 6TiSCH schedule (RFC 8180): one shared cell for everything."""
 
-from .base import CONTENDED_SHARE, Schedule
+from .base import Schedule
 from .cells import Lane
 from .view import MeshView
 
 
 class Minimal(Schedule):
-    usable_share = CONTENDED_SHARE
-
     def __init__(self, mesh: MeshView) -> None:
         super().__init__(mesh)
         self._slotframe = self.slotframe(self.settings.slotframe_slots or 7)

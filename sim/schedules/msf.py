@@ -38,8 +38,6 @@ def sax(number: int, size: int) -> int:
 
 
 class Msf(Negotiated):
-    usable_share = _USED_HIGH
-
     def __init__(self, mesh: MeshView) -> None:
         super().__init__(mesh)
         settings = self.settings

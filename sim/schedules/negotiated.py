@@ -49,8 +49,6 @@ class Demand:
 class Negotiated(Schedule, ABC):
     """Keeps asking each node's parent until the node has the cells that its `Demand` wants."""
 
-    sized_to_load = True
-
     def __init__(self, mesh: MeshView) -> None:
         super().__init__(mesh)
         actions = (self._end_window, self._pursue, self._pursue)

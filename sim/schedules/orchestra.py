@@ -14,7 +14,7 @@ from typing import Literal
 from ...common.errors import SettingError
 from ..core.nodesets import members
 from ..core.packet import BEACON, BROADCAST
-from .base import CONTENDED_SHARE, Schedule
+from .base import Schedule
 from .cells import Cell, Lane
 from .view import MeshView
 
@@ -30,8 +30,6 @@ class Orchestra(Schedule):
             a node listens in the common cell in preference to a unicast cell, unicasts spread over all
             channels, and the non-storing rule counts a backoff down in every slot.
     """
-
-    usable_share = CONTENDED_SHARE
 
     def __init__(self, mesh: MeshView, firmware: Literal["5.0", "survey"] = "5.0") -> None:
         super().__init__(mesh)

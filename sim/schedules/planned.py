@@ -12,7 +12,7 @@ from ...control.node import Steering
 from ...control.planner.traffic import STRIDES
 from ..core.addresses import NodeIndex, address_of
 from ..core.packet import BEACON, BROADCAST
-from .base import CONTENDED_SHARE, Schedule
+from .base import Schedule
 from .cells import Lane
 from .view import MeshView
 
@@ -84,7 +84,7 @@ class Planned(Schedule):
 
     def capacity(self, neighbours: int, upward: bool) -> float:
         cells = len(slots.UNICAST_SLOTS) if upward else min(neighbours, len(slots.UNICAST_SLOTS))
-        return cells * (CONTENDED_SHARE if upward and neighbours > 1 else 1) / slots.FRAME_SLOTS
+        return cells / slots.FRAME_SLOTS
 
     def _unicast_cells(self, node: NodeIndex, stride: int, brisk: bool) -> list[tuple[int, int]]:
         slot, offset = slots.unicast_cell(address_of(node), stride)

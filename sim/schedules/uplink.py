@@ -46,7 +46,6 @@ class Uplink(Negotiated):
 
     channels = (15, 25, 12, 20)
     """Without 26, on which tags answer by default."""
-    usable_share = 0.5  # the other half is headroom
 
     def __init__(self, mesh: MeshView) -> None:
         super().__init__(mesh)

@@ -216,6 +216,29 @@ def test_a_downward_load_is_checked_against_the_cells_that_lead_down(wired, mesh
     assert not warnings("up")
 
 
+def test_a_burst_that_the_queues_hold_is_not_said_to_overload(lattice, meshed):
+    def burst(length_s):
+        return meshed(
+            lattice(3, 3), 700, traffic={"period_s": 0.25, "start_s": 600, "stop_s": 600 + length_s}
+        )
+
+    # 32 frames a second into at most 12.9 leave 19.1 too many, and nine nodes have 144 buffers.
+    short = burst(0.5).record()
+    assert (short.packets.delivered, short.warnings) == (16, ())
+    assert "cannot fit" in burst(8).warnings[0]
+
+
+def test_the_planned_schedule_s_bound_counts_every_unicast_cell(lattice, meshed):
+    def warnings(period_s):
+        return meshed(
+            lattice(2, 2, pdr=1), 100, "planned", until_s=0, traffic={"period_s": period_s}
+        ).warnings
+
+    # Three senders, and three cells in 11 slots, which makes 27.3 a second.
+    assert not warnings(0.111)
+    assert "cannot fit" in warnings(0.109)[0]
+
+
 def test_a_join_channel_outside_the_hopping_sequence_is_refused(wired, meshed):
     with pytest.raises(InputError, match="add it to channels"):
         meshed(wired((0, 1)), 10, tsch={"join_channels": [11]})
