@@ -1,6 +1,6 @@
 """The model against two testbeds and against real Contiki-NG images, with TSCH-Sim beside it.
 
-    python benchmarks/hardware/run.py [--seeds N] [--keep FILE] [--plot FILE] [m3] [firefly] [images]
+    python benchmarks/hardware/run.py [--seeds N] [--only TEXT] [--keep FILE] [--plot FILE] [PART ...]
 
 The testbeds' tables are in ../shared/data, or in TAGLOOM_DATA. TSCH_SIM names a checkout of TSCH-Sim.
 Stock images come from TAGLOOM_<PROFILE>_NODE and TAGLOOM_<PROFILE>_ROOT, where PROFILE is LITE or CLASSIC.
@@ -52,14 +52,14 @@ class Runs:
         return found[0] and {figure: median(figures[figure] for figures in found) for figure in found[0]}
 
 
-def measured_images(runs: Runs) -> Iterator[Case]:
+def measured_images(runs: Runs, only: str) -> Iterator[Case]:
     for profile in ("lite", "classic"):
         node, root = (os.environ.get(f"TAGLOOM_{profile.upper()}_{kind}") for kind in ("NODE", "ROOT"))
         if not (node and root):
             print(f"RPL {profile}: not measured, for want of TAGLOOM_{profile.upper()}_NODE and _ROOT")
             continue
         run = partial(run_images, firmware=FirmwareSettings(node=Path(node), root=Path(root)))
-        for case in image_cases(profile):
+        for case in (case for case in image_cases(profile) if only in case.name):
             figures = runs.medians("images", case, run) or {}
             yield replace(case, measured={name: figures[name] for name, _, _ in TARGETS["images"]})
 
@@ -89,16 +89,23 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help="m3, firefly, images")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--peer-seeds", type=int, default=1, help="for TSCH-Sim, which is slower")
+    parser.add_argument("--only", default="", help="only the cases with this text in their name")
     parser.add_argument("--keep", type=Path, help="a JSON file of finished runs, to go on from")
     parser.add_argument("--plot", type=Path, help="where to draw predicted against measured")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     runs, checkout, rows = Runs(options.seeds, options.keep), os.environ.get("TSCH_SIM"), []
     with tempfile.TemporaryDirectory() as folder:
-        parts = {"m3": m3_cases(), "firefly": firefly_cases(Path(folder)), "images": measured_images(runs)}
+        parts = {
+            "m3": m3_cases(),
+            "firefly": firefly_cases(Path(folder)),
+            "images": measured_images(runs, options.only),
+        }
         if unknown := set(options.parts) - set(parts):
             parser.error(f"there is no part {min(unknown)}")
-        for case in (case for name in options.parts or parts for case in parts[name]):
+        for case in (
+            case for name in options.parts or parts for case in parts[name] if options.only in case.name
+        ):
             model, peer = runs.medians("model", case, run_model) or {}, None
             if case.group == "firefly":
                 print(f"{case.group}, {case.name}: round trip without logging {model['latency']:.3f} s")
