@@ -87,6 +87,8 @@ class Network:
     """By id, where it is not `radio.tx_power_dbm`. An emitter's is that of its carrier alone."""
     tag_positions_m: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
     """The tags that came in the network's own file, as a Cooja simulation's backscatter motes do."""
+    sleep_mw: NDArray[np.float64] | float = 0.0
+    """Each board's draw at rest. It depends on the firmware, so it is set when a run is prepared."""
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -57,7 +57,7 @@ FIREFLY_PROCESSOR_TIME = ProcessorTime(
 
 @dataclass(frozen=True)
 class Board:
-    """A board's draw. The radio's and the processor's figures come on top of `sleep_mw`."""
+    """A board's draw. The radio and the processor add theirs to `sleep_mw`, less `included_sleep_mw`."""
 
     name: str
     tx_levels_dbm: tuple[float, ...]
@@ -70,6 +70,8 @@ class Board:
     sleep_mw: tuple[float, ...]
     """The board with nothing to do, in each power mode from 0. The last is the deepest."""
     power_range_dbm: tuple[float, float]
+    included_sleep_mw: float = 0.0
+    """How much of the draw at rest the radio's and the processor's figures hold already, at most."""
     processor_time: ProcessorTime = FIREFLY_PROCESSOR_TIME
 
     def tx_mw(self, tx_power_dbm: ArrayLike) -> NDArray[np.float64]:
@@ -95,6 +97,7 @@ BOARDS: dict[str, Board] = {
         # found twice that. Modes 1 and 2: 0.6 mA and 1.3 uA in TI's list of features, for the chip alone.
         sleep_mw=(15.0, 1.8, 0.0039),
         power_range_dbm=(-24.0, 7.0),
+        included_sleep_mw=15.0,  # the currents above are the whole chip's, with all that runs in mode 0
     ),
     # Measured on IoT-LAB by F. Kauer (2018): idle 123.9 mW, listening 165.3, sending 148.0 to 169.5. These
     # are whole boards, so the processor is in them already.

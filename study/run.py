@@ -69,7 +69,7 @@ def prepare(scenario: Scenario) -> Setup:
     supply = Supply.of(network, scenario)
     resting_mw = supply.sleep_mw + supply.self_discharge_mw
     return Setup(
-        network=network,
+        network=replace(network, sleep_mw=supply.sleep_mw),
         tags=tags,
         seed=scenario.seed,
         duration_s=scenario.duration_s,

@@ -17,6 +17,8 @@ class BoardDraw:
 
     radio_mw: Floats
     cpu_mw: Floats
+    """What being awake adds to the radio and the sleep. For scanning that can be negative, where the radio's
+    figure includes more of the sleep than the processor adds."""
     cpu_share: Floats
     """The share of the time for which the processor is awake."""
 
@@ -37,6 +39,8 @@ class BoardDraw:
         awake /= np.maximum(awake.sum(axis=1, keepdims=True), 1)  # no more than all of the time
         beside_radio = np.minimum(awake, radio_share.sum(axis=2))
         cpu_mw = beside_radio * board.cpu_beside_radio_mw + (awake - beside_radio) * board.cpu_mw
+        # The sleep is charged for all of the time, so what the figures above include of it is taken out.
+        cpu_mw -= awake * np.minimum(np.reshape(network.sleep_mw, (-1, 1)), board.included_sleep_mw)
         radio_uj = radio_energy_uj(radio_us, network.radio, network.frame_power_dbm)
         return cls(radio_uj * 1000 / span_us, cpu_mw, awake)
 

@@ -63,10 +63,10 @@ def test_misuse_is_refused_and_changes_nothing():
 
 
 def test_a_node_that_only_scans_lasts_as_by_hand():
-    # Out of range it listens all the time: 72 mW, 11.9 mW for the processor and 15 mW at rest.
+    # Out of range it listens all the time: 72 mW and 11.9 mW for the processor. It never rests.
     far = {"network": {"grid": {"columns": 2, "rows": 1, "pitch_m": 500}}, "duration_s": 300}
     battery = {"capacity_mah": 1, "self_discharge_per_year": 0}
-    life_s = 3 * 3600 / (72 + 11.9 + 15)
+    life_s = 3 * 3600 / (72 + 11.9)
     reboot = {"at_s": 150, "action": "reboot", "node": "2"}
     result = run(far | {"battery": battery, "events": [reboot]})
     deaths = result.events.query("event == 'die'")

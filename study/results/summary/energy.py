@@ -1,5 +1,6 @@
 """The `energy` and `lifetime` sections, and the columns of `nodes.csv` that they rest on."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,11 @@ class Batteries:
         if modes is None and record.details.get("live", {}).get("path") == "serial":
             modes = np.full(len(record.network), AWAKE_MODE)  # each node listens to its own serial port
         self._supply = Supply.of(record.network, scenario, modes)
-        self._draw = SteadyDraw.of(record)
+        network = replace(record.network, sleep_mw=self._supply.sleep_mw)
+        draw = SteadyDraw.of(replace(record, network=network))
+        # No part is shown as negative: what a scanning node's `cpu_mw` lacks comes off its `sleep_mw`.
+        self._overlap_mw = np.fmax(-draw.cpu_mw, 0).sum(axis=1)
+        self._draw = replace(draw, cpu_mw=np.maximum(draw.cpu_mw, 0))
         self._was_on = np.asarray(record.steady_radio_us.any(axis=(1, 2)))
         self.standings = _standings(record, self._was_on)
         self._dead = self.standings == Standing.DEAD
@@ -39,10 +44,10 @@ class Batteries:
         draw, supply = self._draw, self._supply
         active_mw = draw.active_mw.sum(axis=1)
         has_life = self._paying & self._was_on & ~self._dead & (self._unknown_because is None)
-        days = np.where(has_life, supply.lifetime_days(active_mw), np.nan)
+        days = np.where(has_life, supply.lifetime_days(active_mw - self._overlap_mw), np.nan)
         for empty in self._record.details.get("battery", {}).get("nodes", ()):  # these need no forecast
             days[self._record.network.index[empty["node"]]] = empty["time_s"] / 3600 / HOURS_PER_DAY
-        sleep_mw = np.where(self._dead & ~self._was_on, 0, supply.sleep_mw)
+        sleep_mw = np.where(self._dead & ~self._was_on, 0, supply.sleep_mw - self._overlap_mw)
         return {
             "radio_mw": draw.radio_mw.sum(axis=1),
             "cpu_mw": draw.cpu_mw.sum(axis=1),
@@ -65,7 +70,7 @@ class Batteries:
         radio_mw, cpu_mw = (
             mw[timed].mean(axis=0) * self._paying.sum() for mw in (self._draw.radio_mw, self._draw.cpu_mw)
         )
-        sleep_mw = self._supply.sleep_mw[self._paying].sum()
+        sleep_mw = (self._supply.sleep_mw - self._overlap_mw)[self._paying].sum()
         total_mw = radio_mw.sum() + cpu_mw.sum() + sleep_mw
         totals |= {
             "total_mw": total_mw,

@@ -72,9 +72,31 @@ def test_draw_and_life_by_hand(account):
     assert [(line.label, line.value) for line in headlines(found)][2] == ("Readings delivered", "80%")
 
 
-def test_a_firefly_pays_less_for_its_processor_while_its_radio_is_on(account):
-    node = account({"radio.board": "firefly"}).nodes.iloc[0]
-    assert node["cpu_mw"] == pytest.approx(0.01 * 11.9 + (node["cpu_share"] - 0.01) * 41.9)
+@pytest.mark.parametrize(
+    ("settings", "rest_mw", "beside_the_chip_mw"),
+    [({}, 15, 0), ({"battery.sleep_mw": 0.05}, 0.05, 0), ({"battery.sleep_mw": 20}, 15, 5)],
+)
+def test_a_firefly_pays_for_each_moment_once(account, settings, rest_mw, beside_the_chip_mw):
+    found = account({"radio.board": "firefly"} | settings)
+    listening, awake = 0.01, 0.01 * 1.59 + 94e-6
+    chip_mw = listening * (72 + 11.9) + (awake - listening) * 41.9 + (1 - awake) * rest_mw
+    total_mw, sleep_mw = chip_mw + beside_the_chip_mw, rest_mw + beside_the_chip_mw
+    assert list(found.nodes.iloc[0][["radio_mw", "cpu_mw", "sleep_mw", "total_mw"]]) == pytest.approx(
+        [0.72, total_mw - 0.72 - sleep_mw, sleep_mw, total_mw]
+    )
+    assert found.summary["energy"]["total_mw"] == pytest.approx(3 * total_mw)
+
+
+def test_a_firefly_that_always_scans_draws_the_same_in_every_power_mode(account):
+    radio_us = np.zeros((4, len(Cause), 2))
+    radio_us[:, Cause.SCANNING, RX] = 600e6
+    found = account({"radio.board": "firefly"}, steady_radio_us=radio_us, sleep_modes=np.array([0, 0, 1, 2]))
+    parts, energy = found.nodes[["radio_mw", "cpu_mw", "sleep_mw"]], found.summary["energy"]
+    for total_mw in found.nodes["total_mw"], parts.sum(axis=1):
+        assert list(total_mw) == pytest.approx([83.9] * 4, rel=1e-3)
+    assert parts.to_numpy().min() >= 0
+    assert sum(energy["by_part_mw"].values()) == pytest.approx(3 * 83.9, rel=1e-3)
+    assert list(found.nodes["lifetime_days"].dropna()) == pytest.approx([7500 / 83.92 / 24] * 3, rel=1e-3)
 
 
 def test_the_sleep_figure_is_that_of_the_mode_which_a_node_enters(account):
