@@ -2,7 +2,7 @@
 
 A listener locks on to the strongest of the frames that begin together. That frame arrives with the chance
 
-    chance_alone(link, length) x Receiver.chance_beside(signal, everything else, length)
+    chance_alone(link, length) x chance_beside(signal, everything else, length)
 
 The first factor is what noise does. It is the link's delivery ratio, which holds for a frame of 100 bytes. On
 a link near the radio's sensitivity a shorter frame does better, since bits fail independently.
@@ -11,14 +11,13 @@ The second is what other signals add. It comes from the bit error rate of O-QPSK
 interference and noise (IEEE 802.15.4-2006, E.4.1.8). Where a radio's co-channel rejection is known, from
 its data sheet or from `radio.rejection_db`, interference is weighted until the curve meets that figure.
 
-Lengths are bytes on the air, with the preamble and the checksum.
+Lengths are bytes on the air, with the preamble and the checksum. Both factors are plain functions, so that
+the simulator can compile them as they stand.
 """
 
 import math
-from collections.abc import Iterable
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from .settings import RadioSettings
 
@@ -42,22 +41,23 @@ def bit_error_rate(sinr: float) -> float:
     return sum((-1) ** k * math.comb(16, k) * math.exp(20 * sinr * (1 / k - 1)) for k in range(2, 17)) / 30
 
 
-_BYTE_LOSSES = [-8 * math.log1p(-bit_error_rate(step / _STEPS)) for step in range(_CLEAN_SINR * _STEPS + 1)]
-_BYTE_LOSS_CURVE = np.arange(len(_BYTE_LOSSES)) / _STEPS, np.array(_BYTE_LOSSES)
+BYTE_LOSSES = [-8 * math.log1p(-bit_error_rate(step / _STEPS)) for step in range(_CLEAN_SINR * _STEPS + 1)]
+"""A frame of n bytes arrives with the chance exp(-n x this), for each step of the ratio."""
 
 
-def _byte_loss(sinr: float) -> float:
-    """A frame of n bytes arrives with the chance exp(-n x this)."""
+def byte_loss(byte_losses: Sequence[float], sinr: float) -> float:
+    """`byte_losses` is `BYTE_LOSSES`, or the same as an array for compiled code."""
     if sinr >= _CLEAN_SINR:
         return 0.0
-    step = int(position := sinr * _STEPS)
-    return _BYTE_LOSSES[step] + (position - step) * (_BYTE_LOSSES[step + 1] - _BYTE_LOSSES[step])
+    position = sinr * _STEPS
+    step = int(position)
+    return byte_losses[step] + (position - step) * (byte_losses[step + 1] - byte_losses[step])
 
 
 def _sinr_for(success: float, air_bytes: int) -> float:
     """The least ratio at which frames of this length arrive so often."""
     allowed = -math.log(success) / air_bytes
-    return next(step for step, loss in enumerate(_BYTE_LOSSES) if loss <= allowed) / _STEPS
+    return next(step for step, loss in enumerate(BYTE_LOSSES) if loss <= allowed) / _STEPS
 
 
 _HALF_SINR = _sinr_for(0.5, REFERENCE_BYTES)
@@ -78,31 +78,33 @@ def chance_alone(pdr: float, link_frailty: float, air_bytes: int) -> float:
     return pdr * math.exp(link_frailty * (REFERENCE_BYTES - air_bytes))
 
 
+def chance_beside(
+    receiver: tuple[float, float, Sequence[float]], power_mw: float, others_mw: float, air_bytes: int
+) -> float:
+    """The chance that a frame which would arrive alone also arrives beside `others_mw` in all.
+
+    `receiver` is `Receiver.noise_mw`, `Receiver.interference_weight` and `BYTE_LOSSES`.
+    """
+    if not others_mw:
+        return 1.0
+    noise_mw, weight, byte_losses = receiver
+    # A link that works below the radio's sensitivity has less noise than the settings say.
+    noise_mw = min(noise_mw, power_mw / _HALF_SINR)
+    beside = byte_loss(byte_losses, power_mw / (noise_mw + weight * others_mw))
+    return math.exp(air_bytes * (byte_loss(byte_losses, power_mw / noise_mw) - beside)) if beside else 1.0
+
+
 class Receiver:
     """A radio's noise, and how well it rejects other signals on its channel."""
 
     def __init__(self, radio: RadioSettings) -> None:
-        self._noise_mw = linear(radio.half_delivery_dbm) / _HALF_SINR
+        self.noise_mw = linear(radio.half_delivery_dbm) / _HALF_SINR
         rejection_db = radio.rejection_db
         if rejection_db is None and radio.board == "firefly":
             rejection_db = _CC2538_REJECTION_DB
-        self._interference_weight = 1.0 if rejection_db is None else linear(rejection_db) / _DATA_SHEET_SINR
-
-    def chance_beside(self, power_mw: float, others_mw: float, air_bytes: int) -> float:
-        """The chance that a frame which would arrive alone also arrives beside `others_mw` in all."""
-        if not others_mw:
-            return 1.0
-        # A link that works below the radio's sensitivity has less noise than the settings say.
-        noise_mw = min(self._noise_mw, power_mw / _HALF_SINR)
-        beside = _byte_loss(power_mw / (noise_mw + self._interference_weight * others_mw))
-        return math.exp(air_bytes * (_byte_loss(power_mw / noise_mw) - beside)) if beside else 1.0
-
-    def chances_beside(self, power_mw: NDArray, others_mw: NDArray, air_bytes: int) -> NDArray:
-        """`chance_beside` for many listeners at once."""
-        noise_mw = np.minimum(self._noise_mw, power_mw / _HALF_SINR)
-        alone = np.interp(power_mw / noise_mw, *_BYTE_LOSS_CURVE)
-        beside = np.interp(power_mw / (noise_mw + self._interference_weight * others_mw), *_BYTE_LOSS_CURVE)
-        return np.exp(air_bytes * (alone - beside))
+        self.interference_weight = 1.0 if rejection_db is None else linear(rejection_db) / _DATA_SHEET_SINR
+        self.chance_beside = partial(chance_beside, (self.noise_mw, self.interference_weight, BYTE_LOSSES))
+        """The function of that name, for this radio."""
 
 
 def peak_mw(signals: Iterable[tuple[int, int, float]], start_us: int, end_us: int) -> float:

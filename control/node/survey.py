@@ -5,7 +5,9 @@ until it is asked for its report, and the report names those laps. So the contro
 nodes how many probes could have been heard, and silence between two that shared no lap says nothing.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from heapq import heappush, heapreplace
 
 from ...wire.control import NOT_ON_CARRIER_CHANNEL, Heard, Report, Survey
 from .. import cells
@@ -19,7 +21,6 @@ _WEAKEST_DB = 127
 
 @dataclass(slots=True)
 class _Neighbour:
-    first_loss_db: int
     loss_db: int = 0
     """The sum over its probes on the carrier's channel, each in decibels below 0 dBm."""
     carrier_probes: int = 0
@@ -29,6 +30,10 @@ class _Neighbour:
     def mean_half_db(self) -> int:
         return (2 * self.loss_db + self.carrier_probes // 2) // self.carrier_probes
 
+    def reported(self, address: int) -> Heard:
+        loss = self.mean_half_db if self.carrier_probes else NOT_ON_CARRIER_CHANNEL
+        return Heard(address, loss, self.data_probes)
+
 
 class SurveyPart:
     def __init__(self, address: int, survey: Survey, asn: int) -> None:
@@ -36,13 +41,16 @@ class SurveyPart:
         self.first_lap = self._lap_at(asn) + 1
         self.end_lap = max(min(self._lap_at(survey.end), self.first_lap + MAX_LAPS), self.first_lap)
         """The lap after its last."""
-        self._address, self._end_asn = address, self._start_of(self.end_lap)
+        self.on_stop: Callable[[], object] = lambda: None
+        """Called before any report. A simulation that tallies probes in bulk hands them over then."""
+        self._mixed_address, self._end_asn = cells.mix(address), self._start_of(self.end_lap)
         self._heard: dict[int, _Neighbour] = {}
         self._full = False
-        self._weakest: tuple[int, int, int] | None = None  # the least `_worth`, found when the table is full
+        self._worths: list[tuple[int, int, int]] = []  # a heap of the entries' `_worth`, as first heard
         self._deviation_half_db = self._deviations = 0
 
     def stop(self, asn: int) -> None:
+        self.on_stop()
         self.end_lap = max(min(self.end_lap, self._lap_at(asn)), self.first_lap)
         self._end_asn = self._start_of(self.end_lap)
 
@@ -58,19 +66,25 @@ class SurveyPart:
         offset = cells.probe_channel_offset(lap)
         return Action(role, survey.channel) if offset is None else Action(role, offset, hops=True)
 
-    def hear(self, address: int, rssi_dbm: int, on_data_channel: bool) -> None:
+    def hear(self, address: int, rssi_dbm: int, on_data_channel: bool, times: int = 1) -> None:
+        """A probe has arrived, or so many `times` the same."""
         loss_db = min(max(-rssi_dbm, 0), _WEAKEST_DB)
         neighbour = self._heard.get(address) or self._admit(address, loss_db)
         if neighbour is None:
             return
         if on_data_channel:
-            neighbour.data_probes = min(neighbour.data_probes + 1, 255)
-        elif neighbour.carrier_probes < 255:
+            neighbour.data_probes = min(neighbour.data_probes + times, 255)
+            return
+        left = min(times, 255 - neighbour.carrier_probes)
+        while left:
+            # Probes at the mean so far leave it where it is, and so can be taken together.
+            taken = left if neighbour.loss_db == loss_db * neighbour.carrier_probes > 0 else 1
             if neighbour.carrier_probes and self._deviations < 0xFFFF:
                 self._deviation_half_db += abs(2 * loss_db - neighbour.mean_half_db)
-                self._deviations += 1
-            neighbour.loss_db += loss_db
-            neighbour.carrier_probes += 1
+                self._deviations = min(self._deviations + taken, 0xFFFF)
+            neighbour.loss_db += taken * loss_db
+            neighbour.carrier_probes += taken
+            left -= taken
 
     def reports(self, wanted: int, page_links: int) -> list[Report]:
         """The pages whose bits are set in `wanted`, in order of address. An empty table has one page.
@@ -78,18 +92,17 @@ class SurveyPart:
         A table that has overflowed gives its better half. In such a crowd more links would add little, and
         the reports of all its nodes must pass one root.
         """
-        ranked = sorted(self._heard, key=lambda other: self._worth(other, self._heard[other].first_loss_db))
-        kept = set(ranked[MAX_LINKS // 2 :] if self._full else ranked)
-        links = [
-            Heard(address, n.mean_half_db if n.carrier_probes else NOT_ON_CARRIER_CHANNEL, n.data_probes)
-            for address, n in sorted(self._heard.items())
-            if address in kept
-        ]
-        pages = max(-(-len(links) // page_links), 1)
+        kept = sorted(self._worths)[MAX_LINKS // 2 :] if self._full else self._worths
+        neighbours = [(address, self._heard[address]) for address in sorted([worth[2] for worth in kept])]
+        pages = max(-(-len(neighbours) // page_links), 1)
         spread = min(4 * self._deviation_half_db // max(self._deviations, 1), 255)
         figures = pages, int(self._full), spread, self.first_lap, self.end_lap - self.first_lap
+
+        def links_of(page: int) -> tuple[Heard, ...]:
+            return tuple(n.reported(address) for address, n in neighbours[page * page_links :][:page_links])
+
         return [
-            Report(self.survey.number, page, *figures, tuple(links[page * page_links :][:page_links]))
+            Report(self.survey.number, page, *figures, links_of(page))
             for page in range(pages)
             if wanted >> page & 1
         ]
@@ -102,17 +115,15 @@ class SurveyPart:
 
     def _admit(self, address: int, loss_db: int) -> _Neighbour | None:
         """Make an entry for a new neighbour. A full table keeps those of the most worth."""
-        if len(self._heard) == MAX_LINKS:
+        if len(self._heard) < MAX_LINKS:
+            heappush(self._worths, self._worth(address, loss_db))
+        else:
             self._full = True
-            self._weakest = self._weakest or min(
-                self._worth(other, neighbour.first_loss_db) for other, neighbour in self._heard.items()
-            )
-            if self._worth(address, loss_db) < self._weakest:
+            if -loss_db < self._worths[0][0] or (worth := self._worth(address, loss_db)) < self._worths[0]:
                 return None
-            del self._heard[self._weakest[2]]
-            self._weakest = None
-        return self._heard.setdefault(address, _Neighbour(loss_db))
+            del self._heard[heapreplace(self._worths, worth)[2]]
+        return self._heard.setdefault(address, _Neighbour())
 
     def _worth(self, address: int, loss_db: int) -> tuple[int, int, int]:
         """Strength first. Both ends of a link break ties alike, so that they keep the same links."""
-        return -loss_db, cells.mix(cells.mix(address) + cells.mix(self._address)), address
+        return -loss_db, cells.mix(cells.mix(address) + self._mixed_address), address

@@ -9,7 +9,11 @@ from hashlib import blake2b
 from random import Random
 from typing import Literal
 
+from ...control.cells import mix
+
 Layer = Literal["backoff", "beacons", "clocks", "rpl", "schedule", "links", "traffic", "mobility", "motes"]
+DRAWS_PER_KEY = 1024
+"""Keys for `draw_at` are spaced so far apart, and the draws about one thing count up from its key."""
 
 
 def stream(seed: int, layer: Layer, part: int = 0) -> Random:
@@ -20,3 +24,13 @@ def stream(seed: int, layer: Layer, part: int = 0) -> Random:
 def keyed_uniform(key: str) -> float:
     """A uniform draw strictly between 0 and 1, which is the same whenever `key` is."""
     return (int.from_bytes(blake2b(key.encode(), digest_size=4).digest()) + 0.5) / 2**32
+
+
+def first_key(random: Random) -> int:
+    """A key for `draw_at`, after which there is room for those of every node in every slot."""
+    return random.getrandbits(61)
+
+
+def draw_at(key: int) -> float:
+    """As `keyed_uniform` for a key below 2**63, from 0 on. It is cheaper, and compiled code can call it."""
+    return mix((key & 0xFFFFFFFF) * 0x61C88647 + mix(key >> 32)) / 2**32

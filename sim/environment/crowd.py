@@ -1,9 +1,8 @@
-"""The reception rule for all listeners of one slot and channel at once, in NumPy.
+"""The reception rule for all listeners of one slot and channel at once, in compiled loops.
 
 Where each node hears a hundred others, one slot's broadcasts make thousands of signals. `Medium.lock_on` and
-`Medium.arrives` take a microsecond for each. Here the links of all senders are stacked in one table, and each
-step of the rule is one operation on it: stray the powers, sum them by listener, and find each listener's
-strongest. A test holds the two ways to the same chances.
+`Medium.arrives` take a microsecond for each. Here the links of all senders are stacked in one table, which
+one loop turns into each listener's lock, and another into the frames that arrive.
 """
 
 from collections.abc import Sequence
@@ -11,94 +10,84 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ...radio.reception import REFERENCE_BYTES, Receiver
+from ...common.kernels import compiled
 from ..core.addresses import NodeIndex
 from ..core.nodesets import NodeSet, member_flags
-from .channel_links import FRAILTY, LISTENER, PDR, POWER_MW, RSSI_DBM, SENDER, ChannelLinks, Link
+from ..core.streams import DRAWS_PER_KEY
+from .channel_links import LISTENER, RSSI_DBM, SENDER, ChannelLinks, Link
+from .compiled_rule import NO_ROW, Floats, Ints, Rule, arrives, follow
 
-CROWD_FROM = 32
-"""Tuned for speed alone: with fewer listeners, NumPy's fixed costs outweigh its gain."""
-_TIE_BREAK = 1e-9  # chosen: a random part of each power, so small that it only decides between equal ones
+ANY_SENDER = -1
+_ROW, _POWER_MW, _OTHERS_MW, _OUTSIDE_MW = range(4)
+"""The columns of a crowd's locks."""
 
 
 class Crowd:
-    """The frame that each listener follows when `senders` all send at once.
+    """The frame that each listener follows when `senders` all send at once. `key` decides the draws."""
 
-    `strays` holds equally likely factors for the power of one frame among several, or is empty.
-    """
-
-    def __init__(
-        self,
-        links: ChannelLinks,
-        senders: Sequence[NodeIndex],
-        receiver: Receiver,
-        strays: NDArray[np.float64],
-        random: np.random.Generator,
-    ) -> None:
-        self._links, self._receiver, self._random = links, receiver, random
-        self._nodes = nodes = len(links.links)
-        self._table = table = np.concatenate([links.table(sender) for sender in senders])
-        listeners, power_mw = table[:, LISTENER].astype(np.intp), table[:, POWER_MW]
-        self._rows = np.full(nodes, -1)
-        """For each node, the row of the link that it follows, or -1."""
-        self._power_mw, self._others_mw = np.zeros(nodes), np.zeros(nodes)
-        self._outside_mw = np.zeros(nodes)
-        if len(senders) == 1:
-            self._rows[listeners], self._power_mw[listeners] = np.arange(len(table)), power_mw
-            return
-        draws = random.random(len(table))
-        if len(strays):
-            is_contested = np.bincount(listeners, minlength=nodes)[listeners] > 1
-            power_mw = np.where(
-                is_contested, power_mw * strays[(draws * len(strays)).astype(np.intp)], power_mw
-            )
-        power_mw = power_mw * (1 + _TIE_BREAK * draws)
-        np.maximum.at(self._power_mw, listeners, power_mw)
-        followed = np.flatnonzero(power_mw == self._power_mw[listeners])
-        self._rows[listeners[followed]] = followed
-        self._others_mw = np.bincount(listeners, power_mw, nodes) - self._power_mw
+    def __init__(self, links: ChannelLinks, senders: Sequence[NodeIndex], rule: Rule, key: int) -> None:
+        self._links, self._rule, self._key, self._nodes = links, rule, key, len(links.links)
+        tables = [links.table(sender) for sender in senders]
+        self._table = np.concatenate(tables) if len(tables) > 1 else tables[0]
+        self._locks = _lock_all(rule, self._table, self._nodes, key)
 
     def disturb(self, hearers: NodeSet, power_mw: float) -> None:
         """Add an outside transmitter."""
-        self._outside_mw[member_flags(hearers, self._nodes)] += power_mw
+        self._locks[member_flags(hearers, self._nodes), _OUTSIDE_MW] += power_mw
 
     def keep(self, listener: NodeIndex, sender: NodeIndex, power_mw: float, others_mw: float) -> None:
         """Have `listener` follow the frame that it was found to follow before."""
         is_its_link = (self._table[:, LISTENER] == listener) & (self._table[:, SENDER] == sender)
-        self._rows[listener] = is_its_link.argmax()
-        self._power_mw[listener], self._others_mw[listener] = power_mw, others_mw
+        self._locks[listener, :_OUTSIDE_MW] = is_its_link.argmax(), power_mw, others_mw
 
     def lock_of(self, listener: NodeIndex) -> tuple[int, Link, float, float] | None:
         """As `Medium.lock_on`."""
-        if (row := self._rows[listener]) < 0:
+        row, power_mw, others_mw, _ = self._locks[listener].tolist()
+        if row == NO_ROW:
             return None
-        sender = int(self._table[row, SENDER])
-        link = self._links.links[sender][listener]
-        return sender, link, float(self._power_mw[listener]), float(self._others_mw[listener])
+        sender = int(self._table[int(row), SENDER])
+        return sender, self._links.links[sender][listener], power_mw, others_mw
 
-    def decoders(
-        self, sender: NodeIndex, listeners: NodeSet, air_bytes: int
-    ) -> list[tuple[NodeIndex, float]]:
-        """Draw which of `listeners` receive the frame of `sender`. Each comes with its RSSI."""
-        nodes = self._locked(listeners)
-        nodes, links = self._draw(nodes[self._table[self._rows[nodes], SENDER] == sender], air_bytes)
-        return list(zip(nodes.tolist(), links[:, RSSI_DBM].tolist(), strict=True))
+    def receptions(
+        self, listeners: NodeSet, air_bytes: int, sender: int = ANY_SENDER
+    ) -> tuple[Ints, Ints, Floats]:
+        """Those of `listeners` that receive a frame of this length, its sender, and its RSSI."""
+        bits = np.frombuffer(listeners.to_bytes((self._nodes + 7) // 8, "little"), np.uint8)
+        return _receive_all(self._rule, self._table, self._locks, bits, sender, air_bytes, self._key)
 
-    def receptions(self, listeners: NodeSet, air_bytes: int) -> list[tuple[NodeIndex, NodeIndex, float]]:
-        """Draw which of `listeners` receive a frame, if all are equally long: (listener, sender, RSSI)."""
-        nodes, links = self._draw(self._locked(listeners), air_bytes)
-        senders = links[:, SENDER].astype(np.intp)
-        return list(zip(nodes.tolist(), senders.tolist(), links[:, RSSI_DBM].tolist(), strict=True))
 
-    def _locked(self, listeners: NodeSet) -> NDArray[np.intp]:
-        return np.flatnonzero(member_flags(listeners, self._nodes) & (self._rows >= 0))
+@compiled
+def _lock_all(rule: Rule, table: Floats, nodes: int, key: int) -> Floats:
+    heads, tails = np.full(nodes, NO_ROW), np.empty(len(table), np.int64)
+    for row in range(len(table)):
+        listener = int(table[row, LISTENER])
+        tails[row], heads[listener] = heads[listener], row
+    locks = np.zeros((nodes, 4))
+    for listener in range(nodes):
+        locks[listener, _ROW] = NO_ROW
+        if heads[listener] != NO_ROW:
+            # The first of a listener's draws is kept for `_receive_all`.
+            first_key = key + listener * DRAWS_PER_KEY + 1
+            row, power_mw, others_mw, _ = follow(rule, table, tails, heads[listener], first_key)
+            locks[listener, _ROW] = row
+            locks[listener, _POWER_MW], locks[listener, _OTHERS_MW] = power_mw, others_mw
+    return locks
 
-    def _draw(self, nodes: NDArray[np.intp], air_bytes: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-        """Those of `nodes` that decode the frame that they follow, and the rows of their links."""
-        links = self._table[self._rows[nodes]]
-        chances = links[:, PDR] * np.exp(links[:, FRAILTY] * (REFERENCE_BYTES - air_bytes))
-        others_mw = self._others_mw[nodes] + self._outside_mw[nodes]
-        if others_mw.any():
-            chances *= self._receiver.chances_beside(self._power_mw[nodes], others_mw, air_bytes)
-        arrived = self._random.random(len(nodes)) < chances
-        return nodes[arrived], links[arrived]
+
+@compiled
+def _receive_all(
+    rule: Rule, table: Floats, locks: Floats, bits: NDArray[np.uint8], sender: int, air_bytes: int, key: int
+) -> tuple[Ints, Ints, Floats]:
+    listeners, senders = np.empty(len(table), np.int64), np.empty(len(table), np.int64)
+    rssi_dbm, found = np.empty(len(table)), 0
+    for row in range(len(table)):
+        link = table[row]
+        listener = int(link[LISTENER])
+        is_asked = bits[listener >> 3] >> (listener & 7) & 1 and sender in (ANY_SENDER, int(link[SENDER]))
+        if is_asked and locks[listener, _ROW] == row:
+            power_mw = locks[listener, _POWER_MW]
+            others_mw = locks[listener, _OTHERS_MW] + locks[listener, _OUTSIDE_MW]
+            if arrives(rule, link, power_mw, others_mw, air_bytes, key + listener * DRAWS_PER_KEY):
+                listeners[found], senders[found], rssi_dbm[found] = listener, link[SENDER], link[RSSI_DBM]
+                found += 1
+    return listeners[:found], senders[:found], rssi_dbm[:found]

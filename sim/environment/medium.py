@@ -10,7 +10,9 @@ stream. Everyone who asks about one signal gets the same answer, under any TSCH 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from statistics import NormalDist
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,12 +21,15 @@ from ...network.generators import links_after_move
 from ...radio.reception import REFERENCE_BYTES, Receiver, faded_pdr, frailty, linear
 from ..core.addresses import NodeIndex
 from ..core.nodesets import NodeSet, members, node_set
-from ..core.streams import keyed_uniform, stream
+from ..core.streams import first_key, keyed_uniform, stream
 from ..core.timer import microseconds
 from ..settings import Interferer
 from .channel_links import ChannelLinks, Link
-from .crowd import CROWD_FROM, Crowd
 from .names import named_nodes
+
+if TYPE_CHECKING:  # numba takes long to import, and most networks without tags never need it
+    from .compiled_rule import Rule
+    from .crowd import Crowd
 
 MULTIPATH_DB = 2.5
 """Derived from Mercator's survey of IoT-LAB Grenoble, where a link's best and worst of 16 channels differ by
@@ -32,6 +37,8 @@ MULTIPATH_DB = 2.5
 _STANDARD_NORMAL = NormalDist()
 _QUANTILES = 512  # chosen: strays are drawn from a table, for speed
 _NO_LINK = -math.inf, 0.0  # as RSSI and delivery ratio
+
+Draw = Callable[[], float]
 
 
 class Outsider:
@@ -76,7 +83,6 @@ class Medium:
         self.link_draws = stream(seed, "links")
         self.link_draw = self.link_draws.random
         """The next uniform draw, to hold against a link's delivery ratio."""
-        self._bulk_draws = np.random.default_rng(stream(seed, "links", 1).getrandbits(64))
         self._seed = seed
         tables = [network.links] + ([network.trace.links] if network.trace else [])
         self._by_channel = any((table.channel != ALL_CHANNELS).any() for table in tables)
@@ -86,7 +92,6 @@ class Medium:
             multipath_db = MULTIPATH_DB if is_averaged else 0.0
         shares = [(step + 0.5) / _QUANTILES for step in range(_QUANTILES if multipath_db else 0)]
         self._strays = [linear(multipath_db * _STANDARD_NORMAL.inv_cdf(share)) for share in shares]
-        self._stray_table = np.array(self._strays)
         self._links_by_channel: dict[int, ChannelLinks] = {}
         self._changes: dict[tuple[int, int], dict[int, tuple[float, float]]] = {}
         self._losses_db: dict[tuple[int, int], float] = {}
@@ -136,6 +141,12 @@ class Medium:
         pdr = faded_pdr(link.pdr, link.rssi_dbm, loss_db, radio)
         return Link(link.power_mw / linear(loss_db), pdr, rssi_dbm, frailty(pdr, rssi_dbm, radio))
 
+    @cached_property
+    def rule(self) -> "Rule":
+        from .compiled_rule import Rule
+
+        return Rule.of(self.receiver, self._strays)
+
     def strayed_mw(self, power_mw: float) -> float:
         """The power of one frame among several. A mean RSSI hides what multipath does on each channel."""
         return power_mw * self._strays[int(self.link_draw() * _QUANTILES)] if self._strays else power_mw
@@ -151,15 +162,16 @@ class Medium:
         return chance
 
     def lock_on(
-        self, listener: NodeIndex, senders: NodeSet, channel: int, time_us: int
+        self, listener: NodeIndex, senders: NodeSet, channel: int, time_us: int, draw: Draw | None = None
     ) -> tuple[int, Link, float, float] | None:
         """The frame that `listener` follows when the set `senders` all send at once.
 
         Returns its sender, its link, its power and the sum of the others' powers, or None if none is heard.
+        The draws are `link_draw`'s, unless another `draw` is given.
         """
         channel_links = self.links_on(channel)
         heard = members(channel_links.sources[listener] & senders)
-        strays, draw = self._strays if len(heard) > 1 else None, self.link_draw
+        strays, draw = self._strays if len(heard) > 1 else None, draw or self.link_draw
         best, best_link, best_mw, total_mw = -1, None, 0.0, 0.0
         for sender in heard:
             link = channel_links.links[sender][listener]
@@ -182,9 +194,11 @@ class Medium:
             not others_mw or draw < chance * self.receiver.chance_beside(power_mw, others_mw, air_bytes)
         )
 
-    def crowd(self, senders: Sequence[NodeIndex], channel: int, time_us: int) -> Crowd:
+    def crowd(self, senders: Sequence[NodeIndex], channel: int, time_us: int) -> "Crowd":
         """What `lock_on` gives, for all listeners at once. It knows no fading."""
-        crowd = Crowd(self.links_on(channel), senders, self.receiver, self._stray_table, self._bulk_draws)
+        from .crowd import Crowd
+
+        crowd = Crowd(self.links_on(channel), senders, self.rule, first_key(self.link_draws))
         for source in self.active(channel, time_us):
             crowd.disturb(source.hearers, source.power_mw)
         return crowd
@@ -218,12 +232,18 @@ class Medium:
         return 1 / (max(there.chance(0), back.chance(0)) or 1.0) if there and back else 1.0
 
     def acknowledges(
-        self, receiver: NodeIndex, sender: NodeIndex, channel: int, time_us: int, air_bytes: int
+        self,
+        receiver: NodeIndex,
+        sender: NodeIndex,
+        channel: int,
+        time_us: int,
+        air_bytes: int,
+        draw: float | None = None,
     ) -> bool:
         """Whether the acknowledgement gets back. It meets fading and outside interference, but no frame."""
         locked = self.lock_on(sender, 1 << receiver, channel, time_us)
         outside_mw = self.outside_mw(sender, channel, time_us) if self.outsiders else 0.0
-        draw = self.link_draw() / self.answer_gain(sender, receiver, channel)
+        draw = (self.link_draw() if draw is None else draw) / self.answer_gain(sender, receiver, channel)
         return locked is not None and self.arrives(locked[1], locked[2], outside_mw, air_bytes, draw)
 
     def receptions(
@@ -242,11 +262,8 @@ class Medium:
         reached = 0
         for sender in members(sending):
             reached |= channel_links.reach[sender]
-        listeners &= reached & ~sending
-        if listeners.bit_count() >= CROWD_FROM and not self.fading_db:
-            return self.crowd(members(sending), channel, time_us).receptions(listeners, air_bytes)
         results = []
-        for listener in members(listeners):
+        for listener in members(listeners & reached & ~sending):
             outside_mw = self.outside_mw(listener, channel, time_us) if self.outsiders else 0.0
             if result := self.receive(listener, sending, channel, time_us, outside_mw, air_bytes):
                 results.append((listener, *result))

@@ -1,17 +1,17 @@
 """Survey cells on the modelled medium: a few nodes send a probe, and the rest listen.
 
 Listeners are not asked slot by slot. Who takes part is fixed at the start of each lap, and their listening is
-charged at its end.
+charged at its end. What they hear waits in a `ProbeTally` until they stop.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from ...control import cells
 from ...control.node import Node
 from ...control.node.survey import SurveyPart
 from ...control.record import Cause
-from ...radio.reception import chance_alone
 from ...radio.timing import TX_OFFSET_US
 from ...wire import sizes
 from ...wire.control import Survey
@@ -21,6 +21,7 @@ from ..core.packet import BROADCAST, Frame, Kind, Packet, Transmission
 from ..core.tracing import Listening
 from ..mesh import Mesh
 from .clocks import Clocks
+from .probe_tally import ProbeTally
 
 
 class SurveyCells:
@@ -32,13 +33,8 @@ class SurveyCells:
     def __init__(
         self, mesh: Mesh, nodes: Sequence[Node], clocks: Clocks, survey: Survey, origin_asn: int
     ) -> None:
-        self._mesh, self._nodes, self._clocks, self._survey, self._origin_asn = (
-            mesh,
-            nodes,
-            clocks,
-            survey,
-            origin_asn,
-        )
+        self._mesh, self._nodes, self._clocks = mesh, nodes, clocks
+        self._survey, self._origin_asn = survey, origin_asn
         self._lengths = sizes.udp_broadcast_frames(len(nodes[0].probe(0)))
         self._air_bytes = sizes.PHY_BYTES + self._lengths[0]
         if mesh.stack.schedule.steered:
@@ -47,16 +43,27 @@ class SurveyCells:
         self._parts: dict[NodeIndex, SurveyPart] = {}
         self._listening: dict[NodeIndex, SurveyPart] = {}  # in this lap
         self._probers: defaultdict[int, list[NodeIndex]] = defaultdict(list)  # by turn
-        self._heard: defaultdict[NodeIndex, int] = defaultdict(int)  # probes in this lap
-        self._listeners: NodeSet = 0  # the same nodes
+        self._listeners: NodeSet = 0  # those of this lap that have not stopped
+        most_sources = max(map(int.bit_count, mesh.medium.links_on(survey.channel).sources))
+        self._tally = ProbeTally(clocks, most_sources)
         self._lap = 0
         self.running = False
 
     def join(self, index: NodeIndex, part: SurveyPart) -> None:
-        self._parts[index] = part
+        self._listeners &= ~(1 << index)
+        self._tally.take(index)  # whatever it heard before a reboot
+        self._parts[index], part.on_stop = part, partial(self._stop, index, part)
         if not self.running:
             self.running, self._lap = True, part.first_lap
             self._book(0)
+
+    def _stop(self, index: NodeIndex, part: SurveyPart) -> None:
+        self._listeners &= ~(1 << index)
+        self._hand_over(index, part)
+
+    def _hand_over(self, index: NodeIndex, part: SurveyPart) -> None:
+        for sender, rssi_dbm, hopped, times in self._tally.take(index):
+            part.hear(address_of(sender), rssi_dbm, bool(hopped), times)
 
     def _takes_part(self, index: NodeIndex, part: SurveyPart) -> bool:
         node = self._nodes[index]
@@ -65,7 +72,7 @@ class SurveyCells:
     def _book(self, turn: int) -> None:
         cell = self._lap * self._survey.turns + turn
         asn = self._origin_asn + cells.cell_asn(self._survey.lane, 1, 0, cell)
-        self._mesh.at(asn * self._mesh.slot_us, lambda: self._run(turn))
+        self._mesh.at(asn * self._mesh.slot_us, partial(self._run, turn))
 
     def _run(self, turn: int) -> None:
         if turn == 0 and not self._begin_lap():
@@ -75,7 +82,7 @@ class SurveyCells:
         channel = self._survey.channel if offset is None else hopping[(mesh.asn + offset) % len(hopping)]
         senders = [i for i in self._probers.get(turn, ()) if self._takes_part(i, self._listening[i])]
         if not mesh.stack.schedule.steered:  # there, nothing else uses these slots
-            mesh.reserve([i for i, part in self._listening.items() if self._lap < part.end_lap], mesh.asn)
+            mesh.stack.tsch.reserve(self._listeners, mesh.asn, 1, None)
             mesh.reserve(senders, mesh.asn, emitting_on=channel)
         for sender in senders:
             sending_us = mesh.startup.tx_us + self._probe_us
@@ -83,11 +90,8 @@ class SurveyCells:
         mesh.stack.tsch.frames_by_cause[Cause.CONTROL] += len(senders)
         if mesh.trace.frame or mesh.trace.listen:
             self._trace(senders, channel)
-        for listener, sender, rssi_dbm in self._receptions(senders, channel):
-            part = self._listening[listener]
-            if self._lap < part.end_lap and self._clocks.agree(listener, sender):
-                part.hear(address_of(sender), round(rssi_dbm), offset is not None)
-                self._heard[listener] += 1
+        if senders:
+            self._listen(senders, channel, hopped=offset is not None)
         if turn + 1 == self._survey.turns:
             self._end_lap()
         self._book((turn + 1) % self._survey.turns)
@@ -119,22 +123,23 @@ class SurveyCells:
             self._probe_us - mesh.tsch_settings.guard_us // 2,
             self._survey.turns * mesh.stack.tsch.idle_us,
         )
+        heard = self._tally.heard.tolist()
+        self._tally.heard[:] = 0
         for index, part in self._listening.items():
             share = 1 if self._takes_part(index, part) else 0.5
-            mesh.charge(
-                index, Cause.CONTROL, rx_us=round(share * lap_us) + self._heard.pop(index, 0) * probe_us
-            )
+            mesh.charge(index, Cause.CONTROL, rx_us=round(share * lap_us) + heard[index] * probe_us)
         self._lap += 1
 
-    def _receptions(self, senders: list[NodeIndex], channel: int) -> list[tuple[NodeIndex, NodeIndex, float]]:
-        """Each listener that decodes a probe, with its sender and its RSSI."""
-        medium, listening = self._mesh.medium, self._listening
-        if len(senders) == 1 and not (medium.fading_db or medium.outsiders):  # the usual case, for speed
-            draw, air_bytes = medium.link_draw, self._air_bytes
-            return [
-                (listener, senders[0], link.rssi_dbm)
-                for listener, link in medium.heard_by(senders[0], channel).items()
-                if listener in listening and draw() < chance_alone(link.pdr, link.frailty, air_bytes)
-            ]
-        now_us, listeners = int(self._mesh.env.now), self._listeners
-        return medium.receptions(senders, channel, now_us, self._air_bytes, listeners)
+    def _listen(self, senders: list[NodeIndex], channel: int, hopped: bool) -> None:
+        medium, now_us = self._mesh.medium, int(self._mesh.env.now)
+        listeners = self._listeners & ~node_set(senders)
+        if not medium.fading_db:
+            receptions = medium.crowd(senders, channel, now_us).receptions(listeners, self._air_bytes)
+            for listener in self._tally.add(receptions, hopped, now_us):
+                self._hand_over(listener, self._listening[listener])
+            return
+        # Under fading no probe is like another, and a node's estimate of the fading depends on their order.
+        for listener, sender, dbm in medium.receptions(senders, channel, now_us, self._air_bytes, listeners):
+            if self._clocks.agree(listener, sender):
+                self._listening[listener].hear(address_of(sender), round(dbm), hopped)
+                self._tally.heard[listener] += 1

@@ -101,7 +101,7 @@ class WindowCells:
 
     def book(self, index: NodeIndex) -> None:
         node, origin = self._nodes[index], self._clocks.origin_asn[index]
-        from_asn = max(-(-int(self._mesh.env.now) // self._mesh.slot_us), self._ran_asn + 1)
+        from_asn = max(self._calendar.next_asn, self._ran_asn + 1)
         vigil = self._vigils.get(index)
         if vigil and not (node.synced and node.active is vigil.table):
             self._end_vigil(index, from_asn)
@@ -204,7 +204,7 @@ class WindowCells:
             mesh.charge(index, Cause.IDLE, rx_us=-counted_us)
         self._nodes[index].receive(sent.data, self._clocks.asn(index), sender=address_of(sender))
         self._dispatch(index)  # the frame may have made its sender the time source
-        self._clocks.take_time(index, sender)
+        self._clocks.take_time(index, sender, now_us)
         return sender
 
     def _conclude(
@@ -230,7 +230,7 @@ class WindowCells:
         mesh.charge(index, sent.cause, rx_us=mesh.startup.rx_us + waited_us)
         if answered:
             counts.acknowledged += 1
-            self._clocks.take_time(index, peer)
+            self._clocks.take_time(index, peer, now_us)
         elif arrived:
             counts.ack_lost += 1
         elif actions[peer].role is Role.RECEIVE and self._clocks.agree(index, peer):

@@ -16,6 +16,7 @@ from ..account.diagnosis import keepalive_advice
 from ..account.record import NetworkFacts, build_record
 from ..account.timeline import SteadyState, Timeline, network_timeline
 from ..core.addresses import NodeIndex
+from ..core.nodesets import node_set
 from ..core.packet import BROADCAST, Kind, Packet
 from ..core.timer import SECOND_US, call_at, microseconds
 from ..core.tracing import TracePoints
@@ -212,7 +213,7 @@ class Mesh:
 
     def reserve(self, nodes: Iterable[int], asn: int, slots: int = 1, emitting_on: int | None = None) -> None:
         """Take these radios, by the start of slot `asn`. Their cells yield, and that is counted."""
-        self.stack.tsch.reserve(nodes, asn, slots, emitting_on)
+        self.stack.tsch.reserve(node_set(nodes), asn, slots, emitting_on)
 
     def charge(self, node: NodeIndex, cause: Cause, tx_us: int = 0, rx_us: int = 0) -> None:
         self.stack.tsch.time.charge(node, cause, tx_us, rx_us)

@@ -108,7 +108,7 @@ class Association(Junction):
             states.origin_asn[root.index] = states.origin_asn[other]
         elif root.index in states.join_us:
             error_us = max(node.clock_error_us(now_us) for node in tsch.nodes) + _OTHER_NETWORK_US
-            root.offset_us += error_us - root.clock_error_us(now_us)
+            tsch.offsets_us[root.index] += error_us - root.clock_error_us(now_us)
             tsch.clocks_differ = True
             # Slotframes run on the run's own count of slots, so the new count keeps the kept slots in place.
             asn = now_us // self._layers.settings.slot_us

@@ -5,6 +5,7 @@ and `sim/loop/window_cells.py` plays them out. What a node listens to here follo
 """
 
 from dataclasses import replace
+from operator import attrgetter
 
 from ...common.errors import SettingError
 from ...control import slots
@@ -19,6 +20,7 @@ from .view import MeshView
 _FORMING = Steering(
     0, 0, 0, hears_shared_cell=True, own_stride=1, parent_stride=0, other_stride=1, brisk=True
 )
+_LISTENING = attrgetter("hears_shared_cell", "own_stride", "brisk")
 
 
 class Planned(Schedule):
@@ -51,11 +53,16 @@ class Planned(Schedule):
 
     def joined(self, node: NodeIndex) -> None:
         self._knocks.listen(node, *slots.knock_cell(address_of(node)))
-        self.steer(node, _FORMING)
+        self._steering[node] = _FORMING
+        self._listen(node, _FORMING)
 
     def steer(self, node: NodeIndex, steering: Steering) -> None:
         """Have `node` listen as it wants to. The stack takes that up at its next `refresh`."""
-        self._steering[node] = steering
+        old, self._steering[node] = self._steering[node], steering
+        if _LISTENING(steering) != _LISTENING(old):
+            self._listen(node, steering)
+
+    def _listen(self, node: NodeIndex, steering: Steering) -> None:
         for slotframe in self._by_stride.values():
             slotframe.clear(node)
         self.changed.add(node)

@@ -13,15 +13,21 @@ A broadcast in a dense network has hundreds of contested listeners. The first su
 rule applied to all listeners at once (`Medium.crowd`), and the slot's other frames look their fate up there.
 """
 
+from typing import TYPE_CHECKING
+
 from ...wire.sizes import ACK_BYTES, PHY_BYTES
 from ..core.addresses import NodeIndex
 from ..core.nodesets import NodeSet, members
 from ..environment.channel_links import Link
-from ..environment.crowd import CROWD_FROM, Crowd
 from ..environment.medium import Medium, Outsider
 from .state import MacState
 
+if TYPE_CHECKING:
+    from ..environment.crowd import Crowd
+
 _ACK_AIR_BYTES = PHY_BYTES + ACK_BYTES
+_CROWD_FROM = 24
+"""Tuned for speed alone: with fewer listeners, the calls to compiled code cost more than they save."""
 
 
 class Contention:
@@ -88,8 +94,9 @@ class Contention:
 
     def decoders(self, sender: MacState, listeners: NodeSet, air_bytes: int) -> list[tuple[NodeIndex, float]]:
         """Those of `listeners` that receive the frame of `sender`, each with its RSSI."""
-        if listeners.bit_count() >= CROWD_FROM and not self._medium.fading_db:
-            return self._gather().decoders(sender.index, listeners, air_bytes)
+        if listeners.bit_count() >= _CROWD_FROM and not self._medium.fading_db:
+            receivers, _, rssi_dbm = self._gather().receptions(listeners, air_bytes, sender.index)
+            return list(zip(receivers.tolist(), rssi_dbm.tolist(), strict=True))
         found = []
         while listeners:
             listener = listeners.bit_length() - 1
@@ -118,7 +125,7 @@ class Contention:
             self._locks[listener] = self._medium.lock_on(listener, self._senders, self.channel, self._time_us)
         return self._locks[listener]
 
-    def _gather(self) -> Crowd:
+    def _gather(self) -> "Crowd":
         """The slot's crowd, in which those that have locked on to a frame already keep it."""
         if self._crowd is None:
             self._crowd = self._medium.crowd(members(self._senders), self.channel, self._time_us)

@@ -17,7 +17,8 @@ finished for all channels first.
 No radio time is added up here. Each frame is noted for `RadioMeter`, which prices the notes in bulk.
 """
 
-from collections.abc import Iterable, Sequence
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -25,7 +26,7 @@ from simpy import Environment, Event
 
 from ...control.record import Cause
 from ...radio.timing import ACK_DELAY_US, TX_OFFSET_US, startup_of
-from ..core.nodesets import NodeSet, node_set
+from ..core.nodesets import NodeSet
 from ..core.packet import BEACON, NOBODY, Frame, Kind, Transmission
 from ..core.timer import Alarm
 from ..core.tracing import TracePoints
@@ -97,6 +98,7 @@ class Tsch:
         "frames_by_cause",
         "idle_us",
         "nodes",
+        "offsets_us",
         "queues",
         "scanning",
         "seeking",
@@ -119,7 +121,9 @@ class Tsch:
         self.time = RadioMeter(len(medium.network), self.startup, settings.guard_us)
         self.idle_us = self.time.idle_us
         """The radio time of an empty cell."""
-        self.nodes = [MacState(index) for index in range(len(medium.network))]
+        self.offsets_us = array("d", bytes(8 * len(medium.network)))
+        """Of the nodes' clocks. Python reads an `array` nearly as fast as a list, and NumPy can view it."""
+        self.nodes = [MacState(index, self.offsets_us) for index in range(len(medium.network))]
         slot_alarm = Alarm(env)
         slot_alarm.callbacks = self._slot_callbacks = [self._run_slot]
         self.queues = Queues(env, settings, schedule, upper, slot_alarm)
@@ -149,9 +153,9 @@ class Tsch:
         # The slot being run, which its helpers read in place of a long list of arguments.
         self._asn = self._now_us = self._held = 0
 
-    def reserve(self, nodes: Iterable[int], asn: int, slots: int, emitting_on: int | None) -> None:
+    def reserve(self, radios: NodeSet, asn: int, slots: int, emitting_on: int | None) -> None:
         """Keep these radios from their cells for some slots, in which they may emit a carrier."""
-        radios, channel = node_set(nodes), emitting_on if emitting_on in self._channels else None
+        channel = emitting_on if emitting_on in self._channels else None
         for slot in range(asn, asn + slots):
             listening = 0
             for slotframe in self._slotframes:
@@ -270,7 +274,8 @@ class Tsch:
         return rssi_dbm
 
     def _in_step(self, a: MacState, b: MacState) -> bool:
-        return abs(a.offset_us - b.offset_us + (a.drift - b.drift) * self._now_us) <= self._half_guard_us
+        apart_us = self.offsets_us[a.index] - self.offsets_us[b.index] + (a.drift - b.drift) * self._now_us
+        return abs(apart_us) <= self._half_guard_us
 
     def _accept(
         self, contention: Contention, node: MacState, receiver: MacState, frame: Frame, rssi_dbm: float

@@ -1,6 +1,7 @@
 """The MAC state of one modelled node, and its queues."""
 
 from collections import deque
+from collections.abc import MutableSequence
 from typing import Protocol
 
 from ..core.addresses import NodeIndex
@@ -18,7 +19,7 @@ class MacState:
         "drift",
         "heard_us",
         "index",
-        "offset_us",
+        "offsets_us",
         "queues",
         "sending",
         "sequence",
@@ -26,7 +27,7 @@ class MacState:
         "time_source",
     )
 
-    def __init__(self, index: NodeIndex) -> None:
+    def __init__(self, index: NodeIndex, offsets_us: MutableSequence[float]) -> None:
         self.index = index
         self.bit: NodeSet = 1 << index
         self.queues: dict[int, Queue] = {}
@@ -40,14 +41,15 @@ class MacState:
         self.time_source = NOBODY
         self.silent_since_us = 0
         self.drift = 0.0
-        self.offset_us = 0.0
-        """The clock's error is this plus `drift` times the time."""
+        self.offsets_us = offsets_us
+        """Those of all nodes. A clock's error is its offset plus its `drift` times the time."""
 
     def clock_error_us(self, now_us: int) -> float:
-        return self.offset_us + self.drift * now_us
+        return self.offsets_us[self.index] + self.drift * now_us
 
     def resync(self, source: "MacState", now_us: int) -> None:
-        self.offset_us = source.offset_us + (source.drift - self.drift) * now_us
+        offsets_us = self.offsets_us
+        offsets_us[self.index] = offsets_us[source.index] + (source.drift - self.drift) * now_us
 
 
 class Queue:

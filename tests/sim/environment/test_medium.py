@@ -96,8 +96,8 @@ def test_a_crowd_has_the_chances_of_its_listeners_taken_one_by_one(wired, radio)
     medium, tries = Medium(network, 0, outsiders(network, [jammer], 0)), 1500
     together, singly = np.zeros((2, 43, 3))
     for _ in range(tries):
-        for listener, sender, _ in medium.receptions([0, 1, 2], 15, 0, 50):
-            together[listener, sender] += 1 / tries
+        listeners, senders, _ = medium.crowd([0, 1, 2], 15, 0).receptions(node_set(range(3, 43)), 50)
+        together[listeners, senders] += 1 / tries
         for listener in range(3, 43):
             if heard := medium.receive(listener, 0b111, 15, 0, medium.outside_mw(listener, 15, 0), 50):
                 singly[listener, heard[0]] += 1 / tries
@@ -108,7 +108,8 @@ def test_a_crowd_has_the_chances_of_its_listeners_taken_one_by_one(wired, radio)
 
 def test_a_listener_in_a_crowd_takes_one_frame_of_a_slot(wired):
     medium = Medium(wired(*((sender, listener) for sender in (0, 1) for listener in range(2, 60))), 0)
-    contention, senders, everyone = Contention(medium, 15), [MacState(0), MacState(1)], node_set(range(2, 60))
+    contention, everyone = Contention(medium, 15), node_set(range(2, 60))
+    senders = [MacState(index, [0.0, 0.0]) for index in (0, 1)]
     taken = 0
     for _ in range(200):
         contention.begin(0b11, 0)

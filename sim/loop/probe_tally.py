@@ -1,0 +1,82 @@
+"""The probes that a survey's listeners have heard, counted in compiled code until a node must report.
+
+In a dense network a survey has tens of millions of receptions, and nearly all repeat an earlier one: the same
+sender at the same strength. Each listener has a small hash table of the kinds that it has heard. Its node is
+told each kind once, with the count, in the order in which they first came.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...common.kernels import compiled
+from ..core.addresses import NodeIndex
+from ..environment.compiled_rule import Floats, Ints
+from .clocks import Clocks
+
+_SENDER, _RSSI_DBM, _HOPPED, _COUNT, _ORDER = range(5)
+"""The columns of a hash table. A place is free while its count is 0."""
+_MOST_PLACES = 2048  # chosen: 20 kB a node; it affects only speed and memory
+
+
+class ProbeTally:
+    """`most_sources` is the most senders that any node can hear."""
+
+    def __init__(self, clocks: Clocks, most_sources: int) -> None:
+        self._clocks, nodes = clocks, len(clocks.drifts)
+        # Half full with each sender heard once on the carrier's channel and once on the others.
+        places = min(1 << (4 * most_sources + 8).bit_length(), _MOST_PLACES)
+        self._tables = np.zeros((nodes, places, 5), np.int16)
+        self._kinds = np.zeros(nodes, np.int64)
+        self.heard = np.zeros(nodes, np.int64)
+        """How many probes each node has received. The caller may reset it."""
+
+    def add(self, receptions: tuple[Ints, Ints, Floats], hopped: bool, now_us: int) -> list[NodeIndex]:
+        """Count those receptions for which the clocks agree. Returns the listeners to `take` at once."""
+        clocks = self._clocks
+        clock_state = clocks.offsets_us, clocks.drifts, now_us, clocks.half_guard_us
+        return _add(self._tables, self._kinds, self.heard, *receptions, hopped, *clock_state).tolist()
+
+    def take(self, listener: NodeIndex) -> Iterator[list[int]]:
+        """Each sender, RSSI, whether it hopped, and how often. The tally then forgets them."""
+        table = self._tables[listener]
+        kinds = table[table[:, _COUNT] > 0]
+        table[:], self._kinds[listener] = 0, 0
+        return iter(kinds[kinds[:, _ORDER].argsort(), :_ORDER].tolist())
+
+
+@compiled
+def _add(
+    tables: NDArray[np.int16],
+    kinds: Ints,
+    heard: Ints,
+    listeners: Ints,
+    senders: Ints,
+    strengths_dbm: Floats,
+    hopped: bool,
+    offsets_us: Floats,
+    drifts: Floats,
+    now_us: int,
+    half_guard_us: int,
+) -> Ints:
+    places = tables.shape[1]
+    for at in range(len(listeners)):
+        listener, sender, rssi_dbm = listeners[at], senders[at], round(strengths_dbm[at])
+        ahead_us = offsets_us[listener] - offsets_us[sender] + (drifts[listener] - drifts[sender]) * now_us
+        if abs(ahead_us) > half_guard_us:
+            continue
+        heard[listener] += 1
+        table, place = tables[listener], (2 * sender + hopped) * 40503 % places
+        while table[place, _COUNT] and not (
+            table[place, _SENDER] == sender
+            and table[place, _RSSI_DBM] == rssi_dbm
+            and table[place, _HOPPED] == hopped
+        ):
+            place = (place + 1) % places
+        if not table[place, _COUNT]:
+            table[place, _SENDER], table[place, _RSSI_DBM], table[place, _HOPPED] = sender, rssi_dbm, hopped
+            table[place, _ORDER] = kinds[listener]
+            kinds[listener] += 1
+        table[place, _COUNT] += 1
+    return listeners[4 * kinds[listeners] > 3 * places]
