@@ -6,9 +6,12 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
+from numba.extending import register_jitable
 
 log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Counting references to arrays can more than double the time of a loop that needs none.
+_WITHOUT_ALLOCATION: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 
 class _CompileNotice(event.Listener):
@@ -47,3 +50,14 @@ def compiled(function: Function, **options: Any) -> Function:
     except RuntimeError:  # neither the installation nor the user's cache folder can be written
         dispatcher, _NOTICE.cached[function] = njit(**options)(function), False
     return cast(Function, dispatcher)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that allocates nothing."""
+    return compiled(function, **_WITHOUT_ALLOCATION)
+
+
+def helper(function: Function) -> Function:
+    """Let compiled functions call one that allocates nothing. It is compiled into each of them."""
+    register_jitable(forceinline=True, **_WITHOUT_ALLOCATION)(function)
+    return function

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ..common.errors import SettingError
 from ..network.premises import Premises
@@ -78,7 +79,7 @@ class Config:
         """Whether the controller plans all radio time."""
         return self.layout.planned
 
-    @property
+    @cached_property
     def lease_slots(self) -> int:
         return self.layout.slots(
             self.control.lease_s or min(max(10 * self.reading.period_s, 600), MAX_LEASE_S)

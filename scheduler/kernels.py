@@ -1,33 +1,18 @@
-"""Types and helpers that the compiled searches share."""
+"""Types that the compiled searches share."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ..common.kernels import Function, compiled
+from ..common.kernels import helper
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 signed = cast(Callable[[Any], int], np.int64)
 """An item of `Lists` as an ordinary index. They are stored unsigned, which spares a check on each use."""
-
-# The searches allocate nothing, and counting references to their arrays would more than double their time.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function that allocates nothing."""
-    return compiled(function, **_OPTIONS)
-
-
-def helper(function: Function) -> Function:
-    """Let kernels call a function, which is compiled into each of them."""
-    register_jitable(forceinline=True, **_OPTIONS)(function)
-    return function
 
 
 class Lists(NamedTuple):

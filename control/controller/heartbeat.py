@@ -108,7 +108,7 @@ class Heartbeat:
         missing = set()
         for recent in range(max(period - ACKNOWLEDGED_PERIODS + 1, 0), period + 1):
             row, start = store.row(recent), plan.start + recent * plan.period
-            if not is_paused(plan, recent):
+            if 0 in row and not is_paused(plan, recent):
                 missing.update(tag for tag in self._expected.tags_from(start) if not row[tag])
         bits = wire.folded_bitmap(missing, len(store.row(0)), wire.BEAT_BITMAP_BYTES)
         return period & 0xFFFF, withheld, bits

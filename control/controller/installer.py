@@ -112,15 +112,15 @@ class Installer:
 
     def renew_all(self, asn: int, most_bytes: int) -> tuple[int, bytes]:
         """A lease for all, and a bitmap of the nodes that are denied it: they may run a stale table."""
-        lease, nodes = asn + self._config.lease_slots, self._nodes.values()
-        others = {node for node in nodes if not (node.table.data and self.in_step(node, asn))}
+        lease, epoch, nodes = asn + self._config.lease_slots, self._outbox.epoch, self._nodes.values()
+        others = {node: None for node in nodes if not (node.table.data and node.table.in_step(epoch, asn))}
         risky = {node.address for node in others if node.table.possible(asn)}
-        withheld = wire.folded_bitmap(risky, max(self._nodes, default=0), most_bytes)
+        withheld = wire.folded_bitmap(risky, max(self._nodes), most_bytes) if risky else b""
         for node in nodes:
-            if node in others:
-                self.review(node, asn)
-            elif not wire.has_folded_bit(withheld, node.address):
+            if node not in others and not (withheld and wire.has_folded_bit(withheld, node.address)):
                 node.table.grant_lease(lease)
+        for node in others:
+            self.review(node, asn)
         return lease, withheld
 
     def poll_at(self) -> int | None:

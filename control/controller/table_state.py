@@ -59,7 +59,8 @@ class TableState:
             self.running_asn = max(stamp, self._latest_start.get(status.pending_digest, 0))
 
     def grant_lease(self, end_asn: int) -> None:
-        self.lease_end_asn = max(self.lease_end_asn, end_asn)
+        if end_asn > self.lease_end_asn:
+            self.lease_end_asn = end_asn
 
     def possible(self, asn: int) -> set[int]:
         """The digests of the tables that it may be running now, or later without another command."""

@@ -240,6 +240,18 @@ class Node:
             return action
         return self.transport.action(asn) if self.transport else IDLE
 
+    def next_cell_asn(self, asn: int) -> int | None:
+        """The first slot from `asn` on in which it may read or sense. A simulation asks in no other."""
+        found = []
+        for table in (self.active, self.pending) if self.synced else ():
+            if table and table.cells:
+                from_asn = max(asn, table.at)
+                if table is self.active and self._finished and table.plan.attempts > 1:
+                    last_asn = cells.read_asn(table.plan, *self._finished, table.plan.attempts - 1)
+                    from_asn = last_asn + 1 if 0 <= last_asn - from_asn < table.plan.period else from_asn
+                found.append(cells.next_read_asn(table.plan, table.cells, from_asn))
+        return min(found, default=None)
+
     def finish_read(self, action: Action, value: int | None, asn: int) -> None:
         """Record the tag's answer, or None. For a virtual tag, `value` is the carrier's strength in dBm."""
         if not self._advance(asn) or self._latest is None:
@@ -284,6 +296,16 @@ class Node:
         """Make `table` the one that runs from `table.at`, as a commit does."""
         self.pending = table
         self._advance(self._asn)
+
+    def at_rest_until(self, asn: int) -> int:
+        """For a simulation: until which slot the node only follows its table, if all its windows go well.
+
+        That is when it would ask for its lease, which each beat puts off. It is 0 if the node is not at rest.
+        """
+        is_busy = self.pending or self._hello_asn is not None or (self.survey and self.survey.end_asn > asn)
+        if is_busy or not (self.synced and self.transport and self.transport.is_at_rest(asn)):
+            return 0
+        return self._alarm_asn or 0
 
     @property
     def own_readings(self) -> list[wire.Reading]:

@@ -27,6 +27,10 @@ class Cargo:
         self._held: dict[tuple[int, int], _Held] = {}  # by tag and period, in the order of their arrival
 
     @property
+    def is_empty(self) -> bool:
+        return not self._held
+
+    @property
     def own(self) -> list[Reading]:
         return [Reading(*key, held.value) for key, held in self._held.items() if held.own]
 

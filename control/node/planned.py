@@ -170,6 +170,17 @@ class PlannedTransport:
             self._await_beat(asn)
         return asn >= self._alarms_from_asn and (child_missed or (beat_missed and self.parent_silent))
 
+    def is_at_rest(self, asn: int) -> bool:
+        """Whether it holds nothing, misses nobody, and will only follow its windows from `asn` on."""
+        bearings = self.bearings
+        is_placed = self.table is not None and (bearings.attached or bearings.is_root)
+        has_news = self._parked or self.parent_silent or self.child_silent or not self.cargo.is_empty
+        return is_placed and not has_news and bearings.changes_at(asn) is None
+
+    def skip_children(self, asn: int) -> None:
+        """Every child's window before `asn` has gone well, though the node was not told of its frames."""
+        self._await_child(asn)
+
     def next_asn(self, asn: int) -> int | None:
         """The first slot from `asn` on in which `action` may have work, its own knock cell aside."""
         found = self.table and self.table.next_window(max(asn, self._rest_until_asn))

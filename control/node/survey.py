@@ -43,7 +43,7 @@ class SurveyPart:
         """The lap after its last."""
         self.on_stop: Callable[[], object] = lambda: None
         """Called before any report. A simulation that tallies probes in bulk hands them over then."""
-        self._mixed_address, self._end_asn = cells.mix(address), self._start_of(self.end_lap)
+        self._mixed_address, self.end_asn = cells.mix(address), self._start_of(self.end_lap)
         self._heard: dict[int, _Neighbour] = {}
         self._full = False
         self._worths: list[tuple[int, int, int]] = []  # a heap of the entries' `_worth`, as first heard
@@ -52,11 +52,11 @@ class SurveyPart:
     def stop(self, asn: int) -> None:
         self.on_stop()
         self.end_lap = max(min(self.end_lap, self._lap_at(asn)), self.first_lap)
-        self._end_asn = self._start_of(self.end_lap)
+        self.end_asn = self._start_of(self.end_lap)
 
     def action(self, asn: int) -> Action:
         survey = self.survey
-        if asn >= self._end_asn:
+        if asn >= self.end_asn:
             return IDLE
         cell = cells.cell_at(survey.lane, 1, 0, asn)
         lap, turn = divmod(cell, survey.turns)

@@ -29,15 +29,16 @@ class Table:
     timetable: Timetable | None
     cells: tuple[Cell, ...]
     digest: int
-    _windows: list[Window] = field(init=False)
+    windows: list[Window] = field(init=False)
+    """All those of a cycle, in order."""
     _ends: list[int] = field(init=False)
     # The last answer of `next_window`, which holds for all slots until that window ends.
     _found: tuple[Window, int, int] | None = field(init=False, default=None)
     _found_from_asn: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
-        self._windows = _every_window(self.timetable) if self.timetable else []
-        self._ends = [window.start + window.length for window in self._windows]
+        self.windows = _every_window(self.timetable) if self.timetable else []
+        self._ends = [window.start + window.length for window in self.windows]
 
     def tag_action(self, asn: int) -> Action:
         """The read or carrier that begins in slot `asn`, if any."""
@@ -74,7 +75,7 @@ class Table:
         for cycle_start in slots.cycle_at(self.plan, self.timetable.cycles, asn):
             index = slots.planned_index(cycle_start, asn)
             for at in range(bisect_right(self._ends, index), len(self._ends)):
-                window = self._windows[at]
+                window = self.windows[at]
                 if kind is None or window.kind is kind:
                     first = slots.planned_asn(cycle_start, max(index, window.start))
                     return window, first, slots.planned_asn(cycle_start, self._ends[at] - 1) + 1

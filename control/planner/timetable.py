@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 
 from ...common.errors import SettingError
 from ...wire.control import Plan, Timetable, Window, WindowKind
@@ -62,7 +63,7 @@ class CycleLayout:
     beats: int
     beat_slots: int
 
-    @property
+    @cached_property
     def cycle_slots(self) -> int:
         return min(slots.planned_slots(self.plan, self.cycles), _MOST_SLOTS)
 
@@ -74,7 +75,7 @@ class CycleLayout:
     def beat_gap(self) -> int:
         return self.cycle_slots // self.beats
 
-    @property
+    @cached_property
     def beat_starts(self) -> list[int]:
         return [
             self.cycle_slots - self.beat_slots - beat * self.beat_gap for beat in reversed(range(self.beats))
@@ -88,12 +89,12 @@ class Timetables:
     climb: Bookings
     beat: Bookings
 
-    @property
+    @cached_property
     def climb_end(self) -> int:
         """The planned slot by which a cycle's readings have all reached a root."""
         return max((booking.end for booking in self.climb.values()), default=self.layout.read_slots)
 
-    @property
+    @cached_property
     def beat_end(self) -> int:
         """How many planned slots a beat takes to reach every node."""
         return max((booking.end for booking in self.beat.values()), default=0)

@@ -19,7 +19,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import Ints, below, helper, kernel, signed
+from ...common.kernels import helper, kernel
+from ..kernels import Ints, below, signed
 from .effects import Emissions, clear
 from .search import SearchState, draw, lacking, slot_run, toggle
 

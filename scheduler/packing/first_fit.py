@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..kernels import Ints, Lists, helper, kernel
+from ...common.kernels import helper, kernel
+from ..kernels import Ints, Lists
 from .effects import Effects, Emissions, clear
 
 

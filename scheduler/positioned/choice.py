@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...common.kernels import compiled
-from ..kernels import Floats, Lists, below, helper, signed
+from ...common.kernels import compiled, helper
+from ..kernels import Floats, Lists, below, signed
 from .pairs import ReadOptions
 
 Ints = Any

@@ -62,4 +62,4 @@ class ReadingLog:
 
     def _now_s(self) -> float:
         """To 10 µs, which hides that the model ends a tag cell 1 µs early."""
-        return round(self._env.now / SECOND_US, 5)
+        return (self._env.now + 5) // 10 * 10 / SECOND_US

@@ -9,7 +9,7 @@ leaves its alarm there with nothing to call, and takes a new one.
 from collections.abc import Callable
 
 from simpy import Environment, Event, Timeout
-from simpy.events import NORMAL
+from simpy.events import NORMAL, EventPriority
 
 SECOND_US = 1_000_000
 
@@ -34,12 +34,15 @@ class Alarm(Event):
 
 
 class Timer:
-    """Calls `action` once for each start that is neither stopped nor overtaken by another."""
+    """Calls `action` once for each start that is neither stopped nor overtaken by another.
 
-    __slots__ = ("_alarm", "_callbacks", "_env")
+    Of the events at one instant, those with a lower `priority` come first.
+    """
 
-    def __init__(self, env: Environment, action: Callable[[], object]) -> None:
-        self._env = env
+    __slots__ = ("_alarm", "_callbacks", "_env", "_priority")
+
+    def __init__(self, env: Environment, action: Callable[[], object], priority: int = NORMAL) -> None:
+        self._env, self._priority = env, EventPriority(priority)
         self._callbacks: list[Callable] = [lambda _: action()]
         self._alarm = Alarm(env)
 
@@ -54,7 +57,7 @@ class Timer:
             self.stop()
         alarm = self._alarm
         alarm.callbacks = self._callbacks
-        self._env.schedule(alarm, NORMAL, int(delay_us))
+        self._env.schedule(alarm, self._priority, int(delay_us))
 
     def stop(self) -> None:
         if self._alarm.callbacks is not None:

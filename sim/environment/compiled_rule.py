@@ -9,9 +9,9 @@ nor a transmitter outside the network is known here.
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from ...common.kernels import compiled, helper
 from ...control.cells import mix
 from ...radio.reception import BYTE_LOSSES, Receiver, byte_loss, chance_alone, chance_beside
 from ..core.streams import draw_at
@@ -21,7 +21,13 @@ NO_ROW = -1
 Floats, Ints = NDArray[np.float64], NDArray[np.int64]
 
 for _shared in (mix, draw_at, byte_loss, chance_alone, chance_beside):
-    register_jitable(_shared)
+    helper(_shared)
+
+
+@compiled
+def compiled_draw_at(key: int) -> float:
+    """`draw_at`, in a third of the time even from Python."""
+    return draw_at(key)
 
 
 class Rule(NamedTuple):
@@ -36,7 +42,7 @@ class Rule(NamedTuple):
         return cls((receiver.noise_mw, receiver.interference_weight, np.array(BYTE_LOSSES)), np.array(strays))
 
 
-@register_jitable
+@helper
 def follow(rule: Rule, table: Floats, tails: Ints, head: int, key: int) -> tuple[int, float, float, int]:
     """The row that the listener of a chain locks on to, its power, the others' sum, and the next key.
 
@@ -60,7 +66,7 @@ def follow(rule: Rule, table: Floats, tails: Ints, head: int, key: int) -> tuple
     return best, best_mw, total_mw - best_mw, key
 
 
-@register_jitable
+@helper
 def arrives(rule: Rule, link: Floats, power_mw: float, others_mw: float, air_bytes: int, key: int) -> bool:
     """Whether the frame that a listener follows is decoded. `link` is its row."""
     chance = chance_alone(link[PDR], link[FRAILTY], air_bytes) if link[FRAILTY] else link[PDR]

@@ -54,6 +54,9 @@ class Outsider:
         self._start_us = microseconds(settings.start_s)
         self._stop_us = math.inf if settings.stop_s is None else microseconds(settings.stop_s)
 
+    def may_be_on(self, from_us: int, until_us: int) -> bool:
+        return self._start_us < until_us and from_us < self._stop_us
+
     def is_on(self, time_us: int) -> bool:
         if not self._start_us <= time_us < self._stop_us:
             return False

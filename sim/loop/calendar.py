@@ -7,19 +7,33 @@ next, but one for the very instant of the slot being run has that slot run again
 """
 
 from collections.abc import Callable
+from enum import IntEnum, auto
 
 from simpy import Event
-from simpy.events import NORMAL
+from simpy.events import NORMAL, URGENT, EventPriority
 
 from ..core.timer import Alarm
 from ..mesh import Mesh
 
 
-class Calendar:
-    """Each key has one appointment. `run(keys, asn)` books the next."""
+class Turn(IntEnum):
+    """The order of what happens at one instant, as SimPy's priorities. It does not depend on when each thing
+    was booked, so that a run is the same however much of it is fast-forwarded."""
 
-    def __init__(self, mesh: Mesh, run: Callable[[list[int], int], None]) -> None:
+    BEFORE_EVENTS = URGENT
+    EVENTS = NORMAL  # the scenario's, the controller's and TSCH's
+    FAST_FORWARD = auto()
+    NODE_TIMERS = auto()
+    TAG_CELLS = auto()
+    WINDOWS = auto()
+
+
+class Calendar:
+    """Each key has one appointment. `run(keys, asn)` is given the keys in order, and books the next."""
+
+    def __init__(self, mesh: Mesh, run: Callable[[list[int], int], None], turn: Turn) -> None:
         self._env, self._slot_us, self._run = mesh.env, mesh.slot_us, run
+        self._priority = EventPriority(int(turn))
         self._wanted: dict[int, int] = {}
         self._entered: dict[int, int] = {}  # never later than what is wanted
         self._keys: dict[int, list[int]] = {}
@@ -44,7 +58,7 @@ class Calendar:
                 self._keys[asn].append(key)
             else:
                 self._keys[asn] = [key]
-                self._env.schedule(self._alarm, NORMAL, asn * self._slot_us - self._env.now)
+                self._env.schedule(self._alarm, self._priority, asn * self._slot_us - self._env.now)
         self._wanted[key] = asn
 
     def clear(self) -> None:
@@ -63,4 +77,4 @@ class Calendar:
                 else:
                     due.append(key)
         if due:
-            self._run(due, asn)
+            self._run(sorted(due), asn)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from ..core.addresses import Address, NodeIndex
 from ..driver import Driver
+from ..settings import Event
+from .fast_forward import FastForward
 from .world import World
 
 
@@ -17,7 +19,8 @@ class ModelDriver(Driver):
         world.cells.on_read, world.on_output = self._on_read, self._on_output
         world.on_restart, world.on_change = self.account.lose_power, self._on_tag_change
         world.on_sync = self._on_sync
-        world.mesh.on_event = self._witness.add_event
+        world.mesh.on_event = self._on_event
+        self.fast_forward = FastForward(world)
         self._start()
 
     @property
@@ -29,7 +32,12 @@ class ModelDriver(Driver):
 
     def _send(self, messages: list[bytes]) -> None:
         for data in messages:
-            self.world.send(data)
+            if not self.fast_forward.takes(data):
+                self.world.send(data)
+
+    def _on_event(self, event: Event) -> None:
+        self.fast_forward.disturb()
+        self._witness.add_event(event)
 
     def _alive(self, node: NodeIndex) -> bool:
         return self._mesh.alive(node)

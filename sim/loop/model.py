@@ -61,6 +61,8 @@ class ModelRun:
 
     def inject(self, event: Event) -> None:
         """Let an event happen now. Raises `InputError` if it cannot."""
+        if self._driver:
+            self._driver.fast_forward.disturb()
         if event.tag is None:
             self.mesh.inject(event)
         elif self._world:

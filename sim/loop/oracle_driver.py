@@ -52,6 +52,7 @@ class OracleDriver(ModelDriver):
         self._book_poll()
 
     def _reschedule(self, network: Network) -> None:
+        self.fast_forward.disturb()
         links = true_links(self._mesh) if self.world.layout.planned else LinkTable({}, ())
         self._oracle.reschedule(network, links, self.asn - self._origin_asn)
         self._note_schedule()

@@ -6,16 +6,18 @@ are reserved. At its end, when the data frames of its two slots are known, each 
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from ...control import tag_mac as mac
-from ...control.cells import READ_SLOTS, next_read_asn
+from ...control.cells import READ_SLOTS
 from ...control.node import Action, Node, Role, Table
 from ...control.record import Cause
 from ..core.tracing import Emission, ReadAttempt
 from ..environment.tag_physics import ReadFailure, TagPhysics, sensor_value, strength_dbm
 from ..mesh import Mesh
-from .calendar import Calendar
+from .calendar import Calendar, Turn
 from .clocks import Clocks
 
 
@@ -26,6 +28,29 @@ class _Part(NamedTuple):
     node: Node
     action: Action
     table: Table
+
+
+def cell_end_us(asn: int, slot_us: int) -> int:
+    """Just before the next cell, which is a retry only for the hosts that have failed by then."""
+    return (asn + READ_SLOTS) * slot_us - 1
+
+
+@dataclass(slots=True)
+class PlayedCell:
+    """All that came of one cell, by the indices of its nodes."""
+
+    asn: int
+    carriers: int = 0
+    unasked: list[int] = field(default_factory=list)
+    """Those that sensed no request."""
+    reads: list[tuple[int, int, int | None]] = field(default_factory=list)
+    """Each host, its tag, and the value or None."""
+    charges: list[tuple[int, Cause, int, int]] = field(default_factory=list)
+    """Each node, a cause, and its microseconds of sending and of receiving."""
+    pairs: set[tuple[int, int]] = field(default_factory=set)
+    """The hosts and carriers that hear each other, so that their clocks matter."""
+    is_flawless: bool = True
+    """Whether all those clocks agreed, and all reads succeeded."""
 
 
 class TagCells:
@@ -41,73 +66,78 @@ class TagCells:
     ) -> None:
         self._mesh, self._nodes, self._physics, self._dispatch = mesh, nodes, physics, dispatch
         self._clocks = clocks
-        self._calendar = Calendar(mesh, self._begin)
+        self.calendar = Calendar(mesh, self.begin, Turn.TAG_CELLS)
         self._ran = -1
         self.end_asn: int | None = None
         """No cell begins from this slot on."""
         self.on_read: Callable[[int, int, ReadFailure | None], None] = lambda host, tag, failure: None
         """Called after each attempt, before the host stores its reading."""
+        self.played: list[PlayedCell] | None = None
+        """Set it to a list to have the cells recorded."""
         self.attempts = self.carriers = self.spoiled_by_other_version = 0
 
     def book(self, index: int) -> None:
-        """Look up a node's next cell, because its tables have changed."""
-        node, asn = self._nodes[index], max(self._mesh.asn, self._ran + 1)
+        """Look up a node's next cell, because its tables have changed or it has finished with one."""
         origin = self._clocks.origin_asn[index]
-        for table in (node.active, node.pending) if node.synced else ():
-            if table and table.cells:
-                cell = origin + next_read_asn(table.plan, table.cells, max(asn - origin, table.at))
-                if self.end_asn is None or cell < self.end_asn:
-                    self._calendar.book(index, cell)
+        asn = self._nodes[index].next_cell_asn(max(self._mesh.asn, self._ran + 1) - origin)
+        if asn is not None and (self.end_asn is None or origin + asn < self.end_asn):
+            self.calendar.move(index, origin + asn)
 
-    def _begin(self, indices: list[int], asn: int) -> None:
-        self._ran = asn
+    def begin(self, indices: Sequence[int], asn: int) -> None:
+        """Start the cell of slot `asn`, for those of these nodes that have a part in it."""
+        self._ran, origins, cell = asn, self._clocks.origin_asn, PlayedCell(asn)
+        if self.played is not None:
+            self.played.append(cell)
         hosts, sensing = [], []
         for index in indices:
             node = self._nodes[index]
-            action = node.action(self._clocks.asn(index))
+            action = node.action(asn - origins[index])
             if node.active and action.role in (Role.READ, Role.CARRIER):
                 (hosts if action.role is Role.READ else sensing).append(
                     _Part(index, node, action, node.active)
                 )
-            self.book(index)
-        mesh, requests = self._mesh, self._powers(hosts, sensing)
-        asked = {index for index, heard in requests.items() if self._is_asked(index, heard)}
+        mesh, asked, mistimed = self._mesh, set(), set()
+        for index, requests in self._powers(hosts, sensing).items():
+            in_time = {host.index: mw for host, mw in requests if self._is_in_time(host.index, index, cell)}
+            mistimed.update([host.index for host, _ in requests if host.index not in in_time])
+            if self._physics.is_asked(sum(in_time.values())):
+                asked.add(index)
         carriers = [part for part in sensing if part.index in asked]
         for part in sensing:
             emitted_us = READ_SLOTS * mac.HALF_CARRIER_US if part.index in asked else 0
-            mesh.charge(part.index, Cause.CARRIER, tx_us=emitted_us, rx_us=mac.SENSE_US)
+            self._charge(cell, part.index, Cause.CARRIER, emitted_us, mac.SENSE_US)
             if part.index not in asked:
+                cell.unasked.append(part.index)
                 part.node.finish_unasked(part.action)
-        mesh.reserve([part.index for part in sensing if part.index not in asked], asn, READ_SLOTS)
-        mesh.reserve([part.index for part in hosts], asn, READ_SLOTS)
+        for index in indices:
+            self.book(index)
+        mesh.reserve([*cell.unasked, *(part.index for part in hosts)], asn, READ_SLOTS)
         for part in carriers:
             mesh.reserve([part.index], asn, READ_SLOTS, emitting_on=part.action.channel)
             if mesh.trace.carrier:
                 mesh.trace.carrier(Emission(asn * mesh.slot_us, part.index, part.action.channel))
+        cell.carriers = len(carriers)
         self.carriers += len(carriers)
         if hosts:
             heard = {
-                host: [(part, mw) for part, mw in powers if self._is_in_time(host, part.index)]
+                host: [(part, mw) for part, mw in powers if self._is_in_time(host, part.index, cell)]
                 for host, powers in self._powers(carriers, hosts).items()
             }
-            mistimed = {
-                host.index
-                for index, powers in requests.items()
-                for host, _ in powers
-                if not self._is_in_time(host.index, index)
-            }
-            # Just before the next cell, which is a retry only for the hosts that have failed by then.
-            mesh.at((asn + READ_SLOTS) * mesh.slot_us - 1, lambda: self._end(hosts, heard, mistimed, asn))
+            mesh.at(cell_end_us(asn, mesh.slot_us), partial(self._end, hosts, heard, mistimed, cell))
 
-    def _is_asked(self, carrier: int, requests: list[tuple[_Part, float]]) -> bool:
-        return self._physics.is_asked(
-            sum(mw for host, mw in requests if self._is_in_time(host.index, carrier))
-        )
+    def _charge(self, cell: PlayedCell, index: int, cause: Cause, tx_us: int, rx_us: int) -> None:
+        cell.charges.append((index, cause, tx_us, rx_us))
+        self._mesh.charge(index, cause, tx_us, rx_us)
 
-    def _is_in_time(self, host: int, carrier: int) -> bool:
+    def _is_in_time(self, host: int, carrier: int, cell: PlayedCell) -> bool:
         """Whether the carrier's node senses while the host's request is on the air."""
         earliest_us, latest_us = mac.HOST_AHEAD_US
-        return earliest_us <= self._clocks.ahead_us(host, carrier) <= latest_us
+        if self.played is not None:
+            cell.pairs.add((host, carrier))
+        if earliest_us <= self._clocks.ahead_us(host, carrier) <= latest_us:
+            return True
+        cell.is_flawless = False
+        return False
 
     def _powers(self, senders: list[_Part], listeners: list[_Part]) -> dict[int, list[tuple[_Part, float]]]:
         """What each listener receives from each sender that it can hear."""
@@ -122,24 +152,32 @@ class TagCells:
         return heard
 
     def _end(
-        self, hosts: list[_Part], heard: dict[int, list[tuple[_Part, float]]], mistimed: set[int], asn: int
+        self,
+        hosts: list[_Part],
+        heard: dict[int, list[tuple[_Part, float]]],
+        mistimed: set[int],
+        cell: PlayedCell,
     ) -> None:
         for host in hosts:
             if self._nodes[host.index] is not host.node or not host.node.synced:
                 continue  # it went down within the cell
-            failure, value = self._read(host, heard.get(host.index, []), asn)
+            failure, value = self._read(host, heard.get(host.index, []), cell)
+            cell.reads.append((host.index, host.action.tag, value))
+            cell.is_flawless &= failure is None
             if failure is ReadFailure.NO_CARRIER and host.index in mistimed:
                 failure = ReadFailure.CLOCK_ERROR
             self.attempts += 1
             if tell := self._mesh.trace.read:
-                tell(ReadAttempt(asn * self._mesh.slot_us, host.index, host.action.tag, failure))
+                tell(ReadAttempt(cell.asn * self._mesh.slot_us, host.index, host.action.tag, failure))
             self.on_read(host.index, host.action.tag, failure)
             host.node.finish_read(host.action, value, self._clocks.asn(host.index))
+            self.book(host.index)
             self._dispatch(host.index)
 
     def _read(
-        self, host: _Part, heard: list[tuple[_Part, float]], asn: int
+        self, host: _Part, heard: list[tuple[_Part, float]], cell: PlayedCell
     ) -> tuple[ReadFailure | None, int | None]:
+        asn = cell.asn
         mesh, physics, action, plan = self._mesh, self._physics, host.action, host.table.plan
         powers = [(part.index, power) for part, power in heard]
         noise, reply_noise = (
@@ -153,12 +191,12 @@ class TagCells:
         if failure is ReadFailure.OTHER_CARRIERS:
             self.spoiled_by_other_version += self._is_mixed(host, heard)
         if plan.virtual:
-            mesh.charge(host.index, Cause.READING, tx_us=mac.TONE_US, rx_us=mac.SENSE_US)
+            self._charge(cell, host.index, Cause.READING, mac.TONE_US, mac.SENSE_US)
             strength = strength_dbm(physics.at_host_mw(powers) + noise)
             return None if strength >= plan.floor_dbm else ReadFailure.NO_CARRIER, strength
         failure = failure or physics.interrogate(action.tag, host.index, asn * mesh.slot_us / 1e6)
         listened_us = mac.REPLY_WAIT_US if failure else mac.REPLY_US
-        mesh.charge(host.index, Cause.READING, tx_us=mac.TONE_US + mac.INTERROGATION_US, rx_us=listened_us)
+        self._charge(cell, host.index, Cause.READING, mac.TONE_US + mac.INTERROGATION_US, listened_us)
         return failure, None if failure else sensor_value(action.tag, action.period)
 
     def _is_mixed(self, host: _Part, heard: list[tuple[_Part, float]]) -> bool:

@@ -7,53 +7,33 @@ Only the slots in which something can happen are visited:
 * In a window for sending the beat, or for gathering, a node does the same in every slot whatever comes of it.
   Such a window is a *vigil*. Its node takes part in the slots that are visited for others, and pays for the
   rest at its end. Most slots of a cycle are of that kind. A tracer has them all visited.
+
+Draws are keyed by the slot and the node, so that `fast_forward` can make the same ones.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple
+from itertools import count
 
 from ...control import slots
 from ...control.node import Action, Node, Role, Table
 from ...control.record import Cause
-from ...radio.timing import ACK_DELAY_US, ACK_WAIT_US, TX_OFFSET_US
-from ...wire import control as wire
-from ...wire import sizes
+from ...radio.timing import ACK_DELAY_US, TX_OFFSET_US
 from ...wire.control import WindowKind
-from ...wire.sizes import udp_broadcast_frames
 from ..core.addresses import NodeIndex, address_of, index_of
 from ..core.nodesets import node_set
 from ..core.packet import BROADCAST, Frame, Kind, Packet, Transmission
+from ..core.streams import DRAWS_PER_KEY
 from ..core.tracing import Listening
+from ..environment.channel_links import AUDIBLE_PDR
+from ..environment.compiled_rule import compiled_draw_at
 from ..mesh import Mesh
-from ..mesh.udp import link_local_frames
-from .calendar import Calendar
+from .calendar import Calendar, Turn
 from .clocks import Clocks
+from .window_outcomes import ACK_AIR_BYTES, Outcome, payload_of, prices
 
-_ACK_AIR_BYTES = sizes.PHY_BYTES + sizes.ACK_BYTES + sizes.SECURITY_BYTES
-_ACK_US = sizes.BYTE_US * _ACK_AIR_BYTES
-
-
-def cause_of(data: bytes) -> Cause:
-    """What a message's radio time is put down to."""
-    forwards = wire.body_type(data) in (wire.Readings, wire.Ack, wire.Batch, wire.Beat)
-    return Cause.FORWARDING if forwards else Cause.CONTROL
-
-
-class _Payload(NamedTuple):
-    """What follows from a frame's bytes."""
-
-    frame_bytes: int
-    air_bytes: int
-    cause: Cause
-
-
-@lru_cache(maxsize=1024)
-def _payload(first_byte: bytes, length: int, is_unicast: bool) -> _Payload:
-    frame_bytes = (link_local_frames if is_unicast else udp_broadcast_frames)(length)[0]
-    return _Payload(frame_bytes, sizes.PHY_BYTES + frame_bytes + sizes.SECURITY_BYTES, cause_of(first_byte))
+_SILENCE, _IDLE = Outcome.SILENCE, Cause.IDLE  # globals are found faster than an enumeration's members
 
 
 class _Sending:
@@ -61,7 +41,7 @@ class _Sending:
 
     def __init__(self, action: Action, data: bytes) -> None:
         self.action, self.data = action, data
-        self.frame_bytes, self.air_bytes, self.cause = _payload(data[:1], len(data), action.role is Role.SEND)
+        self.frame_bytes, self.air_bytes, self.cause = payload_of(data, action.role is Role.SEND)
 
 
 @dataclass(slots=True)
@@ -90,10 +70,12 @@ class WindowCells:
         nodes: Sequence[Node],
         clocks: Clocks,
         dispatch: Callable[[NodeIndex], None],
+        key: int,
     ) -> None:
         self._mesh, self._nodes, self._clocks = mesh, nodes, clocks
         self._dispatch, self._trace = dispatch, mesh.trace
-        self._calendar = Calendar(mesh, self._run)
+        self.calendar, self.key = Calendar(mesh, self._run, Turn.WINDOWS), key
+        self._prices, self._meter = prices(mesh), mesh.stack.tsch.time
         self._hopping, self._tsch = mesh.stack.schedule.hopping, mesh.stack.tsch
         self._ran_asn = -1
         self._sequence = 0
@@ -101,7 +83,7 @@ class WindowCells:
 
     def book(self, index: NodeIndex) -> None:
         node, origin = self._nodes[index], self._clocks.origin_asn[index]
-        from_asn = max(self._calendar.next_asn, self._ran_asn + 1)
+        from_asn = max(self.calendar.next_asn, self._ran_asn + 1)
         vigil = self._vigils.get(index)
         if vigil and not (node.synced and node.active is vigil.table):
             self._end_vigil(index, from_asn)
@@ -110,10 +92,10 @@ class WindowCells:
             return
         if vigil and from_asn <= vigil.last_asn and not (self._trace.frame or self._trace.listen):
             knock_asn = node.transport.next_knock_asn(from_asn - origin)
-            self._calendar.book(index, vigil.last_asn)
-            self._calendar.book(index, None if knock_asn is None else knock_asn + origin)
+            self.calendar.book(index, vigil.last_asn)
+            self.calendar.book(index, None if knock_asn is None else knock_asn + origin)
         elif (asn := node.transport.next_asn(from_asn - origin)) is not None:
-            self._calendar.book(index, asn + origin)
+            self.calendar.book(index, asn + origin)
 
     def _run(self, indices: list[NodeIndex], asn: int) -> None:
         self._ran_asn, origins, nodes = asn, self._clocks.origin_asn, self._nodes
@@ -165,44 +147,47 @@ class WindowCells:
 
     def _end_vigil(self, index: NodeIndex, end_asn: int) -> None:
         """Pay for its slots before `end_asn` that were not visited."""
-        mesh, vigil = self._mesh, self._vigils.pop(index)
-        origin = self._clocks.origin_asn[index]
+        vigil, origin = self._vigils.pop(index), self._clocks.origin_asn[index]
         vigil.unvisited_slots -= _planned_between(end_asn - origin, vigil.last_asn + 1 - origin)
         if sent := vigil.sent:
             self._tsch.frames_by_cause[sent.cause] += vigil.unvisited_slots
-            frame_us = mesh.startup.tx_us + sizes.BYTE_US * sent.air_bytes
-            mesh.charge(index, sent.cause, tx_us=vigil.unvisited_slots * frame_us)
+            self._charge(index, Outcome.BROADCAST, sent.cause, sent.air_bytes, vigil.unvisited_slots)
         else:
-            mesh.charge(index, Cause.IDLE, rx_us=vigil.unvisited_slots * self._tsch.idle_us)
+            self._charge(index, _SILENCE, _IDLE, 0, vigil.unvisited_slots)
+
+    def _charge(self, index: NodeIndex, outcome: int, cause: Cause, air_bytes: int, times: int = 1) -> None:
+        tx_us, rx_us, tx_us_per_byte, rx_us_per_byte = self._prices[outcome]
+        tx_us, rx_us = tx_us + tx_us_per_byte * air_bytes, rx_us + rx_us_per_byte * air_bytes
+        self._meter.charge(index, cause, times * tx_us, times * rx_us)
+
+    def _key_of(self, index: NodeIndex, asn: int) -> int:
+        return self.key + (asn * len(self._nodes) + index) * DRAWS_PER_KEY
 
     def _listen(
         self, index: NodeIndex, channel: int, sending: dict[NodeIndex, _Sending], asn: int
     ) -> NodeIndex | None:
         """Play out one listener's slot, and return the sender whose frame it has taken."""
-        mesh, medium, now_us = self._mesh, self._mesh.medium, int(self._mesh.env.now)
-        # A knock cell is counted as idle listening already.
-        counted_us = self._tsch.idle_us if asn % slots.FRAME_SLOTS == slots.SPARE_SLOT else 0
-        locked = medium.lock_on(index, node_set(sending), channel, now_us) if sending else None
+        medium, now_us = self._mesh.medium, asn * self._mesh.slot_us
+        if asn % slots.FRAME_SLOTS == slots.SPARE_SLOT:
+            self._charge(index, _SILENCE, _IDLE, 0, -1)  # a knock cell is counted as idle listening already
+        draw = map(compiled_draw_at, count(self._key_of(index, asn))).__next__
+        locked = medium.lock_on(index, node_set(sending), channel, now_us, draw) if sending else None
         if not locked or not self._clocks.agree(index, locked[0]):
-            mesh.charge(index, Cause.IDLE, rx_us=self._tsch.idle_us - counted_us)
+            self._charge(index, _SILENCE, _IDLE, 0)
             return None
         sender, link, power_mw, others_mw = locked
-        sent, outside_mw = (
-            sending[sender],
-            medium.outside_mw(index, channel, now_us) if medium.outsiders else 0.0,
-        )
-        heard_us = mesh.startup.rx_us + mesh.tsch_settings.guard_us // 2 + sizes.BYTE_US * sent.air_bytes
-        is_for_it = sent.action.role is Role.BROADCAST or sent.action.peer == address_of(index)
-        if not (is_for_it and medium.arrives(link, power_mw, others_mw + outside_mw, sent.air_bytes)):
-            mesh.charge(
-                index, Cause.IDLE, rx_us=(heard_us if link.pdr >= 0.5 else self._tsch.idle_us) - counted_us
-            )
+        if medium.outsiders:
+            others_mw += medium.outside_mw(index, channel, now_us)
+        sent = sending[sender]
+        is_broadcast = sent.action.role is Role.BROADCAST
+        is_for_it = is_broadcast or sent.action.peer == address_of(index)
+        if not (is_for_it and medium.arrives(link, power_mw, others_mw, sent.air_bytes, draw())):
+            outcome = Outcome.OVERHEARD if link.pdr >= AUDIBLE_PDR else _SILENCE
+            self._charge(index, outcome, _IDLE, sent.air_bytes)
             return None
-        ack_us = mesh.startup.tx_us + _ACK_US if sent.action.role is Role.SEND else 0
-        mesh.charge(index, sent.cause, tx_us=ack_us, rx_us=heard_us)
-        if counted_us:
-            mesh.charge(index, Cause.IDLE, rx_us=-counted_us)
-        self._nodes[index].receive(sent.data, self._clocks.asn(index), sender=address_of(sender))
+        outcome = Outcome.GOT_BROADCAST if is_broadcast else Outcome.GOT_UNICAST
+        self._charge(index, outcome, sent.cause, sent.air_bytes)
+        self._nodes[index].receive(sent.data, asn - self._clocks.origin_asn[index], sender=address_of(sender))
         self._dispatch(index)  # the frame may have made its sender the time source
         self._clocks.take_time(index, sender, now_us)
         return sender
@@ -216,18 +201,17 @@ class WindowCells:
         actions: dict[int, Action],
         asn: int,
     ) -> None:
-        mesh, counts = self._mesh, self._tsch.counts
         self._tsch.frames_by_cause[sent.cause] += 1
-        mesh.charge(index, sent.cause, tx_us=mesh.startup.tx_us + sizes.BYTE_US * sent.air_bytes)
         peer = index_of(sent.action.peer) if sent.action.role is Role.SEND else BROADCAST
         if self._trace.frame:
             self._observe(index, peer, channel, sent, arrived and peer != BROADCAST, asn)
         if peer == BROADCAST:
+            self._charge(index, Outcome.BROADCAST, sent.cause, sent.air_bytes)
             return
-        medium, now_us = mesh.medium, int(mesh.env.now)
-        answered = arrived and medium.acknowledges(peer, index, channel, now_us, _ACK_AIR_BYTES)
-        waited_us = ACK_WAIT_US // 2 + _ACK_US if answered else ACK_WAIT_US
-        mesh.charge(index, sent.cause, rx_us=mesh.startup.rx_us + waited_us)
+        counts, now_us = self._tsch.counts, asn * self._mesh.slot_us
+        answered = arrived and self._mesh.medium.acknowledges(
+            peer, index, channel, now_us, ACK_AIR_BYTES, compiled_draw_at(self._key_of(index, asn))
+        )
         if answered:
             counts.acknowledged += 1
             self._clocks.take_time(index, peer, now_us)
@@ -237,7 +221,10 @@ class WindowCells:
             counts.link_lost += 1
         else:
             counts.not_listening += 1
-        self._nodes[index].sent(sent.action, answered, self._clocks.asn(index))
+        # The three ways to fail cost the same.
+        outcome = Outcome.ACKNOWLEDGED if answered else Outcome.ACK_LOST
+        self._charge(index, outcome, sent.cause, sent.air_bytes)
+        self._nodes[index].sent(sent.action, answered, asn - self._clocks.origin_asn[index])
 
     def _observe(
         self, index: NodeIndex, peer: int, channel: int, sent: _Sending, answered: bool, asn: int

@@ -15,6 +15,7 @@ from ...control.record import RX, TX, Cause
 from ...wire import control as wire
 from ..core.addresses import Address, NodeIndex, address_of, index_of
 from ..core.packet import NOBODY, Packet
+from ..core.streams import first_key, stream
 from ..core.timer import SECOND_US
 from ..environment.tag_events import TagChange, tag_changes
 from ..environment.tag_physics import TagPhysics
@@ -23,11 +24,12 @@ from ..mesh.batteries import Charge
 from ..schedules.planned import Planned
 from ..settings import Event
 from ..setup import Setup
-from .calendar import Calendar
+from .calendar import Calendar, Turn
 from .clocks import Clocks
 from .survey_cells import SurveyCells
 from .tag_cells import TagCells
-from .window_cells import WindowCells, cause_of
+from .window_cells import WindowCells
+from .window_outcomes import cause_of
 
 MAX_NODES = wire.EVERYONE - 1
 # Chosen, for sizing the cells of `uplink`.
@@ -96,7 +98,8 @@ class World:
         self.physics = TagPhysics(setup.network, setup.tags, setup.carrier, setup.reading, setup.events)
         mesh.medium.on_move = self.physics.move_nodes
         self.cells = TagCells(mesh, self.nodes, self.clocks, self.physics, self.dispatch)
-        self._windows = WindowCells(mesh, self.nodes, self.clocks, self.dispatch)
+        key = first_key(stream(setup.seed, "links", 1))
+        self.windows = WindowCells(mesh, self.nodes, self.clocks, self.dispatch, key)
         self._output: list[tuple[int, bool, bytes]] = []
         self.on_output: Callable[[int, bool, bytes], None] = lambda *output: self._output.append(output)
         """Called with the address of the node whose port a message leaves by, whether it is a line of that
@@ -105,7 +108,7 @@ class World:
         """Called when a node dies or reboots, while its state is still there."""
         self.on_sync: Callable[[int], None] = lambda index: None
         self.on_change: Callable[[TagChange], None] = lambda change: None
-        self._timers = Calendar(mesh, self._poll)
+        self._timers = Calendar(mesh, self._poll, Turn.NODE_TIMERS)
         # By number, and by the origin of the slot count.
         self._surveys: dict[tuple[int, int], SurveyCells] = {}
         self._steering: list[Steering | None] = [None] * len(self.nodes)
@@ -164,7 +167,7 @@ class World:
         if self._planned and node.synced:
             self._steer(self._planned, index, node.steering())
         if self._planned:
-            self._windows.book(index)
+            self.windows.book(index)
         if node.outbox:
             outbox = node.outbox.copy()
             node.outbox.clear()
@@ -188,6 +191,16 @@ class World:
                 )
             self._surveys[key].join(index, node.survey)
         self._seen[index] = node.active, node.pending, node.survey
+
+    def suspend(self) -> None:
+        """Visit no node until `resume`."""
+        for calendar in (self._timers, self.cells.calendar, self.windows.calendar):
+            calendar.clear()
+
+    def resume(self) -> None:
+        for index in range(len(self.nodes)):
+            self.cells.book(index)
+            self.dispatch(index)
 
     def _new_node(self, index: NodeIndex) -> Node:
         power_dbm, is_root = round(self.setup.network.radio.tx_power_dbm), index in self.mesh.roots

@@ -63,6 +63,7 @@ class Mesh:
         on_beacon: Called with a synchronised node and the sender of a beacon that it had a use for.
         on_links: Called when a link has changed, or a node has died or rebooted.
         on_event: Called with each `Event` that `events` did not list, such as a battery's end.
+        settle_accounts: Called before radio time or frames are counted, for whoever charges them in arrears.
 
     Raises:
         InputError: A setting does not suit the network, or the network has too many nodes.
@@ -112,6 +113,7 @@ class Mesh:
         self.on_beacon: Callable[[int, int], object] = lambda node, sender: None
         self.on_links: Callable[[], object] = lambda: None
         self.on_event: Callable[[Event], object] = lambda event: None
+        self.settle_accounts: Callable[[], object] = lambda: None
 
         self.uplink_load = [0.0] * len(network) if uplink_load is None else [float(x) for x in uplink_load]
         flows = find_flows(network, traffic)
@@ -220,6 +222,7 @@ class Mesh:
 
     def radio_us(self) -> NDArray[np.float64]:
         """Radio time so far, indexed by node, `Cause`, and `TX` or `RX`."""
+        self.settle_accounts()
         return self.stack.tsch.time.totals_us(int(self.env.now))
 
     def kill(self, node: NodeIndex) -> None:
@@ -272,6 +275,7 @@ class Mesh:
 
     def record(self) -> Record:
         """The run up to now."""
+        self.settle_accounts()
         stack = self.stack
         facts = NetworkFacts(
             basis="simulation",
@@ -373,5 +377,10 @@ class Mesh:
     def _timeline(self) -> Timeline:
         counts, frames = self.stack.counts, self.stack.tsch.frames_by_cause
         timeline = network_timeline(self.env, self.end_us, self.traffic, lambda: counts["parent_changes"])
-        timeline.watch("control_frames", lambda: frames[Cause.NETWORK] + frames[Cause.CONTROL])
+
+        def control_frames() -> int:
+            self.settle_accounts()
+            return frames[Cause.NETWORK] + frames[Cause.CONTROL]
+
+        timeline.watch("control_frames", control_frames)
         return timeline

@@ -21,7 +21,7 @@ from simpy import Environment
 from ...common.plugins import is_plugin
 from ...wire.sizes import MAX_SOURCE_ROUTE
 from ..core.addresses import NodeIndex
-from ..core.streams import stream
+from ..core.streams import first_key, stream
 from ..core.tracing import TracePoints
 from ..environment.medium import Medium
 from ..rpl.context import RplContext
@@ -81,8 +81,10 @@ class Stack(NodeStates):
             node.drift = clocks.uniform(-1, 1) * tsch.drift_ppm / 1e6
         for root in self.roots:  # the backbone that joins the roots gives them one clock
             nodes[root].drift = nodes[network.roots[0]].drift
-        syncs = [
-            Sync(env, tsch, schedule.hopping, node, self.tsch.queues, orphans, beacons) for node in nodes
+        keys = stream(seed, "beacons", 1)
+        self.syncs = syncs = [
+            Sync(env, tsch, schedule.hopping, node, self.tsch.queues, orphans, beacons, first_key(keys))
+            for node in nodes
         ]
 
         profile = FORMING if schedule.steered else PROFILES[str(rpl.profile)]

@@ -40,7 +40,8 @@ def steer_time(
     layers: Layers, node: NodeIndex, time_source: int | None, beacon_us: int, keeps_alive: bool
 ) -> None:
     tsch, state = layers.tsch, layers.tsch.nodes[node]
-    tsch.seeking = tsch.seeking & ~state.bit if keeps_alive else tsch.seeking | state.bit
+    seeks = not (keeps_alive or node in layers.states.roots)
+    tsch.seeking = tsch.seeking | state.bit if seeks else tsch.seeking & ~state.bit
     if time_source is not None:
         layers.follow(state, time_source)
     layers.syncs[node].steer(beacon_us, keeps_alive)

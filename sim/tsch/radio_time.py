@@ -41,8 +41,9 @@ class RadioMeter:
     def __init__(self, nodes: int, startup: Startup, guard_us: int) -> None:
         self.idle_us = startup.rx_us + guard_us
         """The radio time of an empty cell."""
-        self._spent_us = np.zeros((nodes, len(Cause), 2))
-        self._flat_us = self._spent_us.reshape(-1).data.cast("B").cast("d")
+        self.spent_us = np.zeros((nodes, len(Cause), 2))
+        """By node, `Cause`, and `TX` or `RX`, for those who charge in bulk. `totals_us` has the whole."""
+        self._flat_us = self.spent_us.reshape(-1).data.cast("B").cast("d")
         """The same memory. One item of it is reached several times faster than one of an array."""
         self.frames: list[int] = []
         """`NOTE_ITEMS` for each frame: the set of listeners that stayed on for it, its sender, its cause, its
@@ -62,7 +63,7 @@ class RadioMeter:
 
     def set_rate(self, node: int, cause: Cause, share: float, now_us: int) -> None:
         """From now on `node` listens for this share of the time, whatever it sends and receives."""
-        self._spent_us[node, self._causes[node], RX] += self._shares[node] * (now_us - self._since_us[node])
+        self.spent_us[node, self._causes[node], RX] += self._shares[node] * (now_us - self._since_us[node])
         self._causes[node], self._shares[node], self._since_us[node] = cause, share, now_us
 
     def charge(self, node: int, cause: Cause, tx_us: float, rx_us: float) -> None:
@@ -89,7 +90,7 @@ class RadioMeter:
     def totals_us(self, now_us: int) -> NDArray[np.float64]:
         """Radio time so far, indexed by node, `Cause`, and `TX` or `RX`."""
         self.flush()
-        totals = self._spent_us.copy()
+        totals = self.spent_us.copy()
         totals[np.arange(self._nodes), self._causes, RX] += self._shares * (now_us - self._since_us)
         # The rate is a mean over slotframes, so in a very short stay it can fall below the slots taken off.
         totals[:, Cause.IDLE, RX] = np.maximum(totals[:, Cause.IDLE, RX], 0)
@@ -109,7 +110,7 @@ class RadioMeter:
         frames, hearers = all_members(notes[::NOTE_ITEMS], self._nodes)
         heard_as = np.where(waits == UNANSWERABLE, causes, Cause.IDLE)
         self._add(hearers, heard_as[frames], RX, heard_us[frames])
-        self._spent_us[:, Cause.IDLE, RX] -= self.idle_us * np.bincount(hearers, minlength=self._nodes)
+        self.spent_us[:, Cause.IDLE, RX] -= self.idle_us * np.bincount(hearers, minlength=self._nodes)
         arrived = receivers >= 0
         receivers, causes, heard_us = receivers[arrived], causes[arrived], heard_us[arrived]
         self._add(receivers, Cause.IDLE, RX, -heard_us)
@@ -118,4 +119,4 @@ class RadioMeter:
 
     def _add(self, nodes: NDArray, causes: NDArray | int, direction: int, times_us: NDArray | float) -> None:
         places = (nodes * _CAUSES + causes) * 2 + direction
-        np.add.at(self._spent_us.reshape(-1), places, np.asarray(times_us, float))
+        np.add.at(self.spent_us.reshape(-1), places, np.asarray(times_us, float))

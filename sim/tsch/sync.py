@@ -20,6 +20,7 @@ from simpy import Environment
 from ...wire.sizes import BEACON_BYTES, UNICAST_BYTES
 from ..core.addresses import NodeIndex
 from ..core.packet import BROADCAST, NOBODY, Frame, Kind, Packet
+from ..core.streams import draw_at
 from ..core.timer import SECOND_US, Timer, microseconds
 from ..settings import TschSettings
 from .queues import Queues
@@ -30,6 +31,13 @@ _SCAN_DWELL_US = SECOND_US
 # Chosen.
 _KEEPALIVE_TRIES = 4
 """Keep-alives that fit between the first one and leaving."""
+_JITTER = 0.25
+"""A gap between beacons is up to this share shorter than their period, as in Contiki-NG."""
+
+
+def steered_gap_us(period_us: int, key: int, last_us: int) -> int:
+    """From one beacon to the next. The draw is keyed, so that compiled code can repeat it."""
+    return int(period_us * (1 - _JITTER * draw_at(key + last_us)))
 
 
 class SyncEvents(Protocol):
@@ -58,7 +66,9 @@ class Sync:
         queues: Queues,
         events: SyncEvents,
         random: Random,
+        beacon_key: int,
     ) -> None:
+        """`beacon_key` is the node's key for `steered_gap_us`."""
         self._env = env
         self._node = node
         self._queues = queues
@@ -74,7 +84,10 @@ class Sync:
         self._scan = (-1, 0)
         self._told_us = -1
         """The start of the last silence that was reported."""
-        self._steered_beacon_us = 0
+        self.beacon_key = beacon_key
+        self.steered_beacon_us = 0
+        self.next_beacon_us = 0
+        """When a steered node next queues one."""
 
     def scan_channel(self) -> int:
         """The channel on which the node now looks for a beacon. It is drawn only when one passes."""
@@ -95,28 +108,42 @@ class Sync:
     def stop(self) -> None:
         self._beacon_timer.stop()
         self._silence_timer.stop()
-        self._steered_beacon_us = 0
+        self.steered_beacon_us = 0
 
     def steer(self, beacon_us: int, keeps_alive: bool) -> None:
         """Send beacons this far apart, or none with 0. Without `keeps_alive`, silence has no effect."""
-        if beacon_us and not 0 < self._steered_beacon_us <= beacon_us:
-            self._beacon_timer.start(beacon_us * self._random.random())
-        self._steered_beacon_us = beacon_us
+        if beacon_us and not 0 < self.steered_beacon_us <= beacon_us:
+            self.resume_beacons(int(self._env.now + beacon_us * self._random.random()))
+        elif not beacon_us:
+            self._beacon_timer.stop()
+        self.steered_beacon_us = beacon_us
         if not keeps_alive:
             self._silence_timer.stop()
         elif not self._silence_timer.running and self._node.time_source != NOBODY:
             self._node.silent_since_us = int(self._env.now)
             self._silence_timer.start(self._keepalive_us)
 
+    def pause_beacons(self) -> None:
+        self._beacon_timer.stop()
+
+    def resume_beacons(self, next_us: int) -> None:
+        """Queue the next beacon then, or at once if that has passed."""
+        self.next_beacon_us = next_us
+        self._beacon_timer.start(max(next_us - self._env.now, 0))
+
     def _send_beacon(self) -> None:
         node, now_us = self._node, self._env.now
-        period_us = self._steered_beacon_us or self._beacon_period_us
-        interval_us = 0 if self._steered_beacon_us else self._events.dio_interval_us(node.index, now_us)
-        if interval_us is not None:
+        if self.steered_beacon_us:
+            self._queues.put_beacon(node, self._beacon, now_us)
+            due_us = self.next_beacon_us
+            self.resume_beacons(due_us + steered_gap_us(self.steered_beacon_us, self.beacon_key, due_us))
+            return
+        period_us = self._beacon_period_us
+        if (interval_us := self._events.dio_interval_us(node.index, now_us)) is not None:
             self._queues.put_beacon(node, self._beacon, now_us)
             if 0 < interval_us < period_us:  # as in Contiki-NG, beacons keep pace with frequent DIOs
                 period_us = interval_us
-        self._beacon_timer.start(period_us * (0.75 + 0.25 * self._random.random()))
+        self._beacon_timer.start(period_us * (1 - _JITTER * self._random.random()))
 
     def _check_silence(self) -> None:
         """Frames from the time source only note their time, which this looks at when a limit could be due."""

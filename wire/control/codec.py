@@ -140,7 +140,8 @@ def flat(values: Iterable[Any]) -> list[int]:
 def _pack_body(body: Body) -> bytes:
     form = _FORMATS[type(body)]
     fixed = len(body) - form.tail.fields
-    return form.fixed.pack(*flat(body[:fixed])) + form.tail.pack(*body[fixed:])
+    fields = flat(body[:fixed]) if isinstance(body, Survey | Clock) else body[:fixed]
+    return form.fixed.pack(*fields) + form.tail.pack(*body[fixed:])
 
 
 def _sealed(data: bytes) -> bytes:

@@ -1,0 +1,88 @@
+"""What can come of one radio's slot in a window, and what that costs."""
+
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from ...control.record import Cause
+from ...radio.timing import ACK_WAIT_US
+from ...wire import control as wire
+from ...wire import sizes
+from ..mesh import Mesh
+from ..mesh.udp import link_local_frames
+from ..tsch.slots import Counts
+
+ACK_AIR_BYTES = sizes.PHY_BYTES + sizes.ACK_BYTES + sizes.SECURITY_BYTES
+_ACK_US = sizes.BYTE_US * ACK_AIR_BYTES
+
+
+class Outcome(IntEnum):
+    # Of a listener. The first two count as idle listening.
+    SILENCE = 0
+    OVERHEARD = 1  # it stayed on for a frame that was not for it, or that it could not decode
+    GOT_BROADCAST = 2
+    GOT_UNICAST = 3
+    # Of a sender. From the second on they are named as the fields of TSCH's `Counts`.
+    BROADCAST = 4
+    ACKNOWLEDGED = 5
+    ACK_LOST = 6
+    LINK_LOST = 7
+    NOT_LISTENING = 8
+
+
+class Price(NamedTuple):
+    """Radio time. A sender transmits for the frame's length besides, and a listener that has one receives."""
+
+    tx_us: int
+    rx_us: int
+    tx_us_per_byte: int = 0
+    rx_us_per_byte: int = 0
+
+
+def prices(mesh: Mesh) -> list[Price]:
+    """By `Outcome`. On average a frame begins halfway through the wait for it, and so does its answer."""
+    startup = mesh.startup
+    heard = Price(0, startup.rx_us + mesh.tsch_settings.guard_us // 2, rx_us_per_byte=sizes.BYTE_US)
+    sent = Price(startup.tx_us, 0, tx_us_per_byte=sizes.BYTE_US)
+    unanswered = sent._replace(rx_us=startup.rx_us + ACK_WAIT_US)
+    by_outcome = {
+        Outcome.SILENCE: Price(0, mesh.stack.tsch.idle_us),
+        Outcome.OVERHEARD: heard,
+        Outcome.GOT_BROADCAST: heard,
+        Outcome.GOT_UNICAST: heard._replace(tx_us=startup.tx_us + _ACK_US),
+        Outcome.BROADCAST: sent,
+        Outcome.ACKNOWLEDGED: sent._replace(rx_us=startup.rx_us + ACK_WAIT_US // 2 + _ACK_US),
+    }
+    return [by_outcome.get(outcome, unanswered) for outcome in Outcome]
+
+
+def count_unicasts(counts: Counts, attempts: list[int]) -> None:
+    """Add so many `attempts` of each `Outcome`."""
+    counts.acknowledged += attempts[Outcome.ACKNOWLEDGED]
+    counts.ack_lost += attempts[Outcome.ACK_LOST]
+    counts.link_lost += attempts[Outcome.LINK_LOST]
+    counts.not_listening += attempts[Outcome.NOT_LISTENING]
+
+
+def cause_of(data: bytes) -> Cause:
+    """What a message's radio time is put down to."""
+    forwards = wire.body_type(data) in (wire.Readings, wire.Ack, wire.Batch, wire.Beat)
+    return Cause.FORWARDING if forwards else Cause.CONTROL
+
+
+class Payload(NamedTuple):
+    """What follows from a frame's bytes."""
+
+    frame_bytes: int
+    air_bytes: int
+    cause: Cause
+
+
+def payload_of(data: bytes, is_unicast: bool) -> Payload:
+    return _payload(data[:1], len(data), is_unicast)
+
+
+@lru_cache(maxsize=1024)
+def _payload(first_byte: bytes, length: int, is_unicast: bool) -> Payload:
+    frame_bytes = (link_local_frames if is_unicast else sizes.udp_broadcast_frames)(length)[0]
+    return Payload(frame_bytes, sizes.PHY_BYTES + frame_bytes + sizes.SECURITY_BYTES, cause_of(first_byte))
