@@ -140,7 +140,7 @@ def flat(values: Iterable[Any]) -> list[int]:
 def _pack_body(body: Body) -> bytes:
     form = _FORMATS[type(body)]
     fixed = len(body) - form.tail.fields
-    fields = flat(body[:fixed]) if isinstance(body, Survey | Clock) else body[:fixed]
+    fields = flat(body[:fixed]) if isinstance(body, Survey) else body[:fixed]  # its lane is a tuple
     return form.fixed.pack(*fields) + form.tail.pack(*body[fixed:])
 
 
