@@ -278,7 +278,7 @@ class Controller:
         if self._calls_roll and self._roll_call_asn <= asn:
             self._call_roll()
         for node in self._commands.expired(asn):
-            self._failures.take_silence(node, network.route_to(node), asn)
+            self._failures.take_silence(node, network.last_relays(node), asn)
         self._audits.poll(asn)
         self._take_up_failures()
         if not self._stopped and (findings := self._surveyor.poll(asn, len(self.names))) is not None:
@@ -370,7 +370,9 @@ class Controller:
 
     def _welcome(self, node: NodeRecord) -> None:
         """A node has appeared, or is back."""
-        present = sum(other.up for other in self.nodes.values())
+        present = len(self.nodes)
+        if present >= NEARLY_ALL * len(self.names):  # before that, the exact number does not matter
+            present = sum(other.up for other in self.nodes.values())
         self._arrivals.note(self._asn, self.schedule is None, not self._open and present == len(self.names))
         if self.schedule is None:
             nearly_all = not self._open and present >= NEARLY_ALL * len(self.names)

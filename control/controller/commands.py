@@ -2,7 +2,9 @@
 
 A node that may need a command is *woken*, and waits in a queue: the urgent one, or that of the rest. When its
 turn comes and a relay on its way has no room (`pacing.py`), it moves to a queue at that relay. So the nodes
-behind it go ahead, and it is not looked at again until that relay has room.
+behind it go ahead, and it is not looked at again until that relay has room. If a relay nearer the root is
+full by then, the whole queue waits for that one, since its nodes share that part of their routes. So each
+answer costs a few looks, however many nodes wait.
 """
 
 from collections import defaultdict
@@ -16,7 +18,7 @@ from .pacing import EVERYWHERE, Pace
 
 MOST_PATIENCE = 6  # tuned on the scenarios of benchmarks/robustness.py
 """A slow node is waited for this many times `control.timeout_s`."""
-# Derived from the root's serial buffer, which holds eight commands.
+# For each serial line. Derived from a root's buffer, which holds eight commands.
 BURST, GAP_SLOTS = 8, 3
 
 _Queues = defaultdict[int, dict[NodeRecord, None]]
@@ -45,15 +47,19 @@ class Courier(Protocol):
         """The first slot, from `asn` on, in which commands can travel; None if that is not known yet."""
         ...
 
-    def way_to(self, node: NodeRecord, asn: int) -> list[int] | None:
+    def next_route(self, node: NodeRecord, asn: int) -> list[int] | None:
         """The nodes that a command would take up, as far as that is known. None if it cannot go now."""
+        ...
+
+    def line_of(self, route: list[int]) -> int:
+        """The root whose serial line a command on this route takes, or `EVERYWHERE` if all share one."""
         ...
 
     def send(self, node: NodeRecord, body: Command, asn: int) -> int:
         """Send `body` under the node's stamp, and return how many slots to wait for its answer."""
         ...
 
-    def route_to(self, node: NodeRecord) -> list[NodeRecord]:
+    def last_relays(self, node: NodeRecord) -> list[NodeRecord]:
         """The nodes that were to relay its last command, as far as that is known."""
         ...
 
@@ -74,7 +80,9 @@ class CommandQueue:
         self._asked: dict[NodeRecord, tuple[Command, int]] = {}  # and the slot in which it is given up
         self._urgent: _Queues = defaultdict(dict)
         self._others: _Queues = defaultdict(dict)
-        self._next_asn = 0
+        self._ready: dict[int, None] = {}  # the relays whose queues are worth a look
+        self._held: defaultdict[int, dict[int, None]] = defaultdict(dict)  # the others, by the full relay
+        self._line_free_asn: dict[int, int] = {}
 
     @property
     def busy(self) -> bool:
@@ -125,7 +133,7 @@ class CommandQueue:
 
     def answered(self, node: NodeRecord, asn: int) -> None:
         state, round_trip = node.commands, max(asn - node.commands.stamp, 1)
-        rate = min(len(self._asked) / round_trip, 1 / GAP_SLOTS)
+        rate = min(len(self._asked) / round_trip, len(self._line_free_asn) / GAP_SLOTS)
         self.answers_per_slot += (rate - self.answers_per_slot) / 16
         del self._asked[node]
         state.misses, state.wants_status = 0, False
@@ -146,9 +154,12 @@ class CommandQueue:
         times = [deadline for _, deadline in self._asked.values()]
         if (self._urgent or self._others) and (opens := self._courier.open_at(asn)) is not None:
             if self._next_queue(asn):
-                times.append(max(self._next_asn, opens, asn))
-            elif not self._window and (room_asn := self._courier.pace.frees_at()) is not None:
-                times.append(max(self._next_asn, opens, room_asn))
+                times.append(max(opens, asn))
+            else:
+                later = [free_asn for free_asn in self._line_free_asn.values() if free_asn > asn]
+                if not self._window and (room_asn := self._courier.pace.frees_at()) is not None:
+                    later.append(room_asn)
+                times += [max(opens, min(later))] if later else []
         return min(times, default=None)
 
     def weed(self, has_command: Callable[[NodeRecord], bool]) -> None:
@@ -163,41 +174,61 @@ class CommandQueue:
         """Send each woken node its next command, which is told its stamp, as far as there is room."""
         if self._courier.open_at(asn) != asn:
             return
-        while self._next_asn <= asn and (found := self._next_queue(asn)):
+        while found := self._next_queue(asn):
             queues, place = found
             node = next(iter(queues[place]))
+            route = None if node in self._asked else self._courier.next_route(node, asn)
+            full = next((relay for relay in route or () if not self._has_room(relay, asn)), None)
+            if route and full is not None and place in route[route.index(full) :]:
+                self._hold(place, full)
+                continue
             del queues[place][node]
             if not queues[place]:
                 del queues[place]
             if node in self._asked:
                 continue
-            if (way := self._courier.way_to(node, asn)) is None:
+            if route is None:
                 self._unreachable[node] = None
-            elif full := [relay for relay in way if not self._has_room(relay, asn)]:
-                queues[full[0]][node] = None
+            elif full is not None:
+                queues[full][node] = None
+                self._hold(full, full)
             else:
                 stamp = max(asn, node.commands.stamp + 1, node.status.obeyed + 1 if node.status else 0)
                 if (body := next_command(node, stamp)) is not None:
-                    self._ask(node, body, stamp, asn)
+                    self._ask(node, body, stamp, self._courier.line_of(route), asn)
 
     def _next_queue(self, asn: int) -> tuple[_Queues, int] | None:
         """One whose place has room. The nodes that have waited at a relay come before those just woken."""
+        for relay in (*self._courier.pace.take_freed(asn), *self._line_free_asn):
+            if relay in self._held and self._has_room(relay, asn):
+                self._ready.update(self._held.pop(relay))
+        if not self._has_room(EVERYWHERE, asn):
+            return None
+        for place in [place for place in self._ready if not (place in self._urgent or place in self._others)]:
+            del self._ready[place]
         for queues in (self._urgent, self._others):
-            for place in sorted(queues, key=lambda place: place == EVERYWHERE):
-                if self._has_room(place, asn):
+            for place in (*self._ready, EVERYWHERE):
+                if place in queues:
                     return queues, place
         return None
 
+    def _hold(self, place: int, full_relay: int) -> None:
+        self._ready.pop(place, None)
+        self._held[full_relay][place] = None
+
     def _has_room(self, place: int, asn: int) -> bool:
+        if self._line_free_asn.get(place, 0) > asn:
+            return False
         if self._window:
             return len(self._asked) < self._window
         return self._courier.pace.has_room(place, asn)
 
-    def _ask(self, node: NodeRecord, body: Command, stamp: int, asn: int) -> None:
+    def _ask(self, node: NodeRecord, body: Command, stamp: int, line: int, asn: int) -> None:
         state = node.commands
         state.stamp = stamp
         self.sent += 1
         if not state.misses:
             state.first_try_asn = asn
-        self._next_asn = max(self._next_asn, asn - (BURST - 1) * GAP_SLOTS) + GAP_SLOTS
+        free_asn = max(self._line_free_asn.get(line, 0), asn - (BURST - 1) * GAP_SLOTS)
+        self._line_free_asn[line] = free_asn + GAP_SLOTS
         self._asked[node] = body, asn + self._courier.send(node, body, asn) * answer_waits(body)

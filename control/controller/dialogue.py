@@ -70,7 +70,7 @@ class Dialogue:
             self._answered(node, asn)
 
     def _answered(self, node: NodeRecord, asn: int) -> None:
-        for relay in self._courier.route_to(node):
+        for relay in self._courier.last_relays(node):
             self._failures.hear(relay, node.commands.stamp)
         self._failures.acquit(node, asn)  # whatever the answer was
         self._commands.answered(node, asn)

@@ -7,7 +7,7 @@ branch then holds up no other, and a command that a poor link loses is not mista
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence, Sized
+from collections.abc import Iterable, Sequence, Sized
 from typing import Protocol
 
 from .node_state import NodeRecord
@@ -34,6 +34,10 @@ class Pace(Protocol):
         """When there will be more room even if no answer comes."""
         ...
 
+    def take_freed(self, asn: int) -> Iterable[int]:
+        """The relays whose load has fallen since the last call."""
+        ...
+
 
 class Allowance:
     """So many nodes may owe an answer at once. As with TCP's window, that number grows by one with each round
@@ -50,6 +54,9 @@ class Allowance:
 
     def frees_at(self) -> None:
         return None
+
+    def take_freed(self, asn: int) -> Iterable[int]:
+        return ()
 
     def sent(self) -> None:
         self._owing += 1
@@ -74,6 +81,7 @@ class RelayLoads:
         self._loads: defaultdict[int, float] = defaultdict(float)
         self._shares: dict[int, tuple[int, dict[int, float]]] = {}  # by target: until when, and by relay
         self._ends: list[tuple[int, int]] = []  # a heap of those slots, each with its target
+        self._freed: list[int] = []
 
     def has_room(self, place: int, asn: int) -> bool:
         self._expire(asn)
@@ -81,6 +89,11 @@ class RelayLoads:
 
     def frees_at(self) -> int | None:
         return self._ends[0][0] if self._ends else None
+
+    def take_freed(self, asn: int) -> Iterable[int]:
+        self._expire(asn)
+        freed, self._freed = self._freed, []
+        return freed
 
     def hold(self, route: Sequence[int], frames: int, asn: int, until_asn: int) -> None:
         """A command and its answer, `frames` in all, take `route`. After `until_asn` they count as lost."""
@@ -96,6 +109,7 @@ class RelayLoads:
     def release(self, target: int) -> None:
         for address, share in self._shares.pop(target, (0, {}))[1].items():
             self._loads[address] -= share
+            self._freed.append(address)
 
     def _expire(self, asn: int) -> None:
         while self._ends and self._ends[0][0] <= asn:

@@ -12,7 +12,7 @@ from .expected import ExpectedReads
 from .heartbeat import Heartbeat, last_beat_asn, next_beat
 from .node_state import NodeRecord
 from .outbox import Outbox
-from .pacing import RelayLoads
+from .pacing import EVERYWHERE, RelayLoads
 from .paths import Paths
 from .store import Store
 from .topology import Topology
@@ -50,7 +50,7 @@ class PlannedNetwork:
     def open_at(self, asn: int) -> int | None:
         return asn if self._wired else self.heartbeat.awake_at(asn)
 
-    def way_to(self, node: NodeRecord, asn: int) -> list[int] | None:
+    def next_route(self, node: NodeRecord, asn: int) -> list[int] | None:
         """A command waits while a node on its way is under suspicion.
 
         Only a search for the lost passes the dead.
@@ -58,6 +58,9 @@ class PlannedNetwork:
         route = self._route(node, asn)
         passable = node.liveness.cut_off or all(self._nodes[relay].up for relay in route[:-1])
         return route if route and passable and self.paths.suspects.isdisjoint(route[:-1]) else None
+
+    def line_of(self, route: list[int]) -> int:
+        return EVERYWHERE if self._wired else route[0]
 
     def send(self, node: NodeRecord, body: Command, asn: int) -> int:
         route = self._routes[node] = self._route(node, asn)
@@ -90,7 +93,7 @@ class PlannedNetwork:
         self.pace.release(node.address)
         self.paths.doubt(self._routes[node])
 
-    def route_to(self, node: NodeRecord) -> list[NodeRecord]:
+    def last_relays(self, node: NodeRecord) -> list[NodeRecord]:
         """The nodes that were to relay its last command, from the root on."""
         return [self._nodes[address] for address in self._routes.get(node, [])[:-1]]
 

@@ -16,7 +16,7 @@ from .expected import ExpectedReads
 from .installer import Installer
 from .node_state import NodeRecord
 from .outbox import Outbox
-from .pacing import Allowance
+from .pacing import EVERYWHERE, Allowance
 from .store import ACK_TAGS, ReadingOutcome, Store
 from .topology import Topology
 
@@ -112,8 +112,11 @@ class RoutedNetwork:
     def open_at(self, asn: int) -> int:
         return asn
 
-    def way_to(self, node: NodeRecord, asn: int) -> list[int]:
+    def next_route(self, node: NodeRecord, asn: int) -> list[int]:
         return []
+
+    def line_of(self, route: list[int]) -> int:
+        return EVERYWHERE
 
     def send(self, node: NodeRecord, body: Command, asn: int) -> int:
         self.pace.sent()
@@ -141,7 +144,7 @@ class RoutedNetwork:
     def unanswered(self, node: NodeRecord, asn: int) -> None:
         self.pace.unanswered(node, asn)
 
-    def route_to(self, node: NodeRecord) -> list[NodeRecord]:
+    def last_relays(self, node: NodeRecord) -> list[NodeRecord]:
         """The nodes that relayed its last command, which only RPL knows."""
         return []
 

@@ -114,6 +114,7 @@ class Witness:
         self._fates: Mapping[int, str] = {}  # of the last period
         self._open: dict[int, Finding] = {}  # for those of them that were missing as it ended
         self._settled = Counter[Finding]()
+        self._updating = 0  # the address of a node that was still waiting for its table
         self._schedule: Result | None = None
         self._blueprint: Blueprint | None = None
         self._shed: set[int] = set()  # tags for which that schedule had no room
@@ -129,7 +130,11 @@ class Witness:
         controller = self._controller()
         if self.first_plan_s is not None or controller.schedule is None or isinstance(controller, Oracle):
             return
-        if all(controller.state(address) != "updating" for address in controller.nodes):
+        if controller.state(self._updating) != "updating":
+            # From the last node back, since tables go out from the roots.
+            addresses = reversed(controller.nodes)
+            self._updating = next((a for a in addresses if controller.state(a) == "updating"), 0)
+        if not self._updating:
             running_asn = max(node.table.running_asn for node in controller.nodes.values())
             self.first_plan_s = controller.config.layout.seconds(max(origin_asn + running_asn, asn))
 

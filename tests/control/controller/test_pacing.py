@@ -21,12 +21,15 @@ class TwoBranches:
     def open_at(self, asn):
         return asn
 
-    def way_to(self, node, asn):
+    def next_route(self, node, asn):
         return [ROOT, (LEFT, RIGHT)[node.address % 2], node.address]
+
+    def line_of(self, route):
+        return route[0]
 
     def send(self, node, body, asn):
         self.sent.append(node.address)
-        self.pace.hold(self.way_to(node, asn), 4, asn, asn + 1000)
+        self.pace.hold(self.next_route(node, asn), 4, asn, asn + 1000)
         return PATIENCE_SLOTS
 
     def answered(self, node):
