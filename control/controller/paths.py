@@ -41,6 +41,7 @@ class Paths:
         self._last_hops: dict[int, int] = {}
         self._doubts: Counter[Pair] = Counter()
         self._before: dict[int, int] = {}  # each node's previous hop; 0 for a root
+        self._routes: dict[int, list[int]] = {}  # as far as asked since then
         self._found_asn, self._stale, self._wrong = 0, False, False
 
     def report(self, address: int, last_hop: int) -> bool:
@@ -53,6 +54,8 @@ class Paths:
             self._named[last_hop, address] = 1
         self._last_hops[address], self._stale = last_hop, True
         self._wrong |= not last_hop
+        if address not in self._before:
+            self._routes.clear()
         return True
 
     def changed(self) -> None:
@@ -73,6 +76,12 @@ class Paths:
         if self._wrong or (self._stale and asn >= refresh_asn):
             self._find()
             self._found_asn, self._stale, self._wrong = asn, False, False
+            self._routes.clear()
+        if address not in self._routes:
+            self._routes[address] = self._follow_back(address)
+        return self._routes[address]
+
+    def _follow_back(self, address: int) -> list[int]:
         route: list[int] = []
         while address:
             # A node that has appeared since the last search is reached by the hop that it names.

@@ -56,8 +56,10 @@ class PlannedNetwork:
         Only a search for the lost passes the dead.
         """
         route = self._route(node, asn)
-        passable = node.liveness.cut_off or all(self._nodes[relay].up for relay in route[:-1])
-        return route if route and passable and self.paths.suspects.isdisjoint(route[:-1]) else None
+        if not route or not self.paths.suspects.isdisjoint(route[:-1]):
+            return None
+        nodes = self._nodes
+        return route if node.liveness.cut_off or all(nodes[hop].liveness.up for hop in route[:-1]) else None
 
     def line_of(self, route: list[int]) -> int:
         return EVERYWHERE if self._wired else route[0]

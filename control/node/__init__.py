@@ -180,26 +180,24 @@ class Node:
         """The slot at which `poll` next has work."""
         if not self.synced or self.must_leave:
             return None
-        times = [
-            self._hello_asn,
-            self._alarm_asn,
-            self.buffer.due_at,
-            self.merger.send_at,
-            self._flood.poll_at(),
-            self.pending.at if self.pending else None,
-            self.active.lease if self.active else None,
-        ]
+        pending, active = self.pending, self.active
+        times = {self._hello_asn, self._alarm_asn, pending and pending.at, active and active.lease}
         if transport := self.transport:
             bearings = transport.bearings
-            hands_over = self.is_root and transport.table and transport.cargo.waiting
-            times += [
-                transport.beat_due_asn,
-                transport.child_due_asn,
-                bearings.leave_at(),
-                bearings.changes_at(self._asn),
-            ]
-            times.append(self._asn if hands_over else None)
-        return min([time for time in times if time is not None], default=None)
+            times.update(
+                (
+                    transport.beat_due_asn,
+                    transport.child_due_asn,
+                    bearings.leave_at(),
+                    bearings.changes_at(self._asn),
+                )
+            )
+            if self.is_root and transport.table and transport.cargo.waiting:
+                times.add(self._asn)
+        else:
+            times.update((self.buffer.due_at, self.merger.send_at, self._flood.poll_at()))
+        times.discard(None)
+        return min(times) if times else None  # type: ignore[type-var]
 
     def poll(self, asn: int) -> None:
         if not self._advance(asn):

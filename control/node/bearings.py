@@ -31,6 +31,8 @@ A newcomer scans for a beacon, which a sleeping node sends every 8 to 120 s, and
 neighbour checks every 14 s. The controller then surveys its surroundings and repairs the plan.
 """
 
+from bisect import bisect_right
+
 from ...wire.control import Timetable
 from .actions import Steering
 
@@ -220,7 +222,8 @@ class Bearings:
             and 0 < (gap_s := self._forming_beacon_s(asn)) < SLOWEST_BEACON_S
         ):
             times.append(self._routed_since_asn + BEACON_STEP_SLOTS * gap_s)
-        return min((time for time in times if time > asn), default=None)
+        times.sort()
+        return times[bisect_right(times, asn)] if times[-1] > asn else None
 
     @property
     def _time_source(self) -> int:

@@ -28,6 +28,7 @@ MAX_TRAILS = 8
 SETTLING_SLOTS = 9000
 """For so long after a table starts, a silent neighbour raises no alarm: its own table may be late, which the
 controller knows, and the alarms would hold that table up."""
+_COMMANDS = frozenset(wire.Command.__args__)
 
 
 class PlannedTransport:
@@ -109,7 +110,7 @@ class PlannedTransport:
     def relay(self, message: Message, relay: Relay, sender: int, asn: int) -> bytes | None:
         """Pass a relayed message on, or return it if it is a command for this node."""
         kind = wire.body_type(relay.inner)
-        if kind is not None and not issubclass(kind, wire.Command):
+        if kind is not None and kind not in _COMMANDS:
             self.bearings.hear_answer(sender, asn)
             self.send_up(wire.unwrapped(message, relay), asn, relay.hops)
             return None
@@ -118,13 +119,18 @@ class PlannedTransport:
             return wire.unwrapped(message, relay) if relay.inner else None
         if relay.hops:
             hop = next((hop for target, hop in self._trails if target == message.node), 0)
-            relay = relay._replace(hops=relay.hops - 1)
+            relay = Relay(relay.hops - 1, relay.route, relay.inner)
         else:
-            relay = relay._replace(route=relay.route[1:])
+            relay = Relay(0, relay.route[1:], relay.inner)
             hop = relay.route[0] if relay.route else 0
             self._remember(message.node, hop)
         if hop:
-            self._outbox.append((Hop(hop), wire.emit(message._replace(body=relay))))
+            self._outbox.append(
+                (
+                    Hop(hop),
+                    wire.emit(Message(message.node, message.epoch, message.stamp, relay, message.flood)),
+                )
+            )
         return None
 
     def take_beat(self, data: bytes, stamp: int, beat: Beat, sender: int, asn: int) -> bool:

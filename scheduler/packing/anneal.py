@@ -7,6 +7,8 @@ The search starts from the old schedule's carriers, on the `SearchState` of `sea
 carrier in turn and draws what replaces it: the same carrier, one on another node or in another slot, or none.
 Adding Gumbel noise to each choice's gain and taking the largest draws a choice by its Boltzmann weight,
 without storing or normalising the weights. The temperature falls geometrically over the planned sweeps.
+Where every carrier affects a thousand hosts, there is time for only the last and coldest of them. Those keep
+the old schedule but for its faults, and the price and the weights move that much faster.
 
 The budget and the hosts' demands are penalties, so a state in between may be invalid. Before each sweep, a
 valid state within the budget is remembered if it changes the fewest nodes so far. If there is none after the
@@ -22,7 +24,7 @@ from numpy.typing import NDArray
 from ...common.kernels import helper, kernel
 from ..kernels import Ints, below, signed
 from .effects import Emissions, clear
-from .search import SearchState, draw, lacking, slot_run, toggle
+from .search import SLOTS_TRIED, SearchState, draw, lacking, slot_run, toggle
 
 # Tuned, not derived. benchmarks/scheduling.py shows what a change does to repairs and their time.
 # Energies are in changed nodes.
@@ -32,6 +34,8 @@ FIRST_PRICE, MAX_PRICE, PRICE_STEP = 5.0, 12.0, 0.003  # the first two times the
 FIRST_WEIGHT, WEIGHT_RISE, WEIGHT_DECAY = 0.15, 0.025, 0.002  # the first two times the price
 OLD_READ, OLD_CARRIER = 0.1, 0.3  # a pull toward each old cell, even of a node that has changed
 COLUMNS_TRIED = 6
+MOST_WORK, FEWEST_SWEEPS = 2e8, 20
+"""Of all sweeps together, in hosts affected by a carrier, times slots: a few seconds."""
 
 
 class OldSchedule(NamedTuple):
@@ -55,7 +59,10 @@ def anneal(
     unit, best, fewest = state.cost.mean(), None, np.inf
     reach = max(len(state.spare) * unit / budget, 1)
     price, ceiling = FIRST_PRICE * reach, MAX_PRICE * reach
-    sweeps = 1 + int(effort * np.clip(SWEEPS * SMALL_COVER * unit / budget, SWEEPS, MAX_SWEEPS))
+    wanted = 1 + int(effort * np.clip(SWEEPS * SMALL_COVER * unit / budget, SWEEPS, MAX_SWEEPS))
+    sweep_work = budget / unit * len(state.value) / len(state.counts) * min(len(state.score), SLOTS_TRIED)
+    sweeps = min(wanted, max(int(effort * MOST_WORK / max(sweep_work, 1)), FEWEST_SWEEPS))
+    haste = wanted / sweeps
     state.weight[:] = FIRST_WEIGHT * price
     for sweep in range(2 * sweeps):
         over, short = (state.counts @ state.cost - budget) / unit, state.spare < 0
@@ -63,12 +70,15 @@ def anneal(
             best, fewest = state.emissions(), changed
         if sweep >= sweeps and best is not None:
             break
-        done = min(sweep / sweeps, 1)
+        done = min(1 - (1 - sweep / sweeps) / haste, 1)
         # The price aims a little under the budget. At its ceiling, the weights give way in its place.
         slack = 0.5 + 0.001 * budget / unit
-        price = min(price * (1 + PRICE_STEP * min(max((over + slack) / (2 * slack), -1), 1)), ceiling)
+        price = min(
+            price * (1 + min(haste * PRICE_STEP, 0.1) * min(max((over + slack) / (2 * slack), -1), 1)),
+            ceiling,
+        )
         state.weight[:] *= 1 - WEIGHT_DECAY * ((1 - done) ** 3 + (price == ceiling))
-        state.weight[short] += WEIGHT_RISE * price * (1 + 2 * (sweep / sweeps) ** 4)
+        state.weight[short] += min(haste * WEIGHT_RISE, 0.3) * price * (1 + 2 * (sweep / sweeps) ** 4)
         temperature = FIRST_TEMPERATURE * (LAST_TEMPERATURE / FIRST_TEMPERATURE) ** done
         _sweep(state, old_schedule, price / unit, temperature, int(rng.integers(2**32)))
     return best

@@ -6,6 +6,7 @@ one loop turns into each listener's lock, and another into the frames that arriv
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,6 @@ from ..core.streams import DRAWS_PER_KEY
 from .channel_links import LISTENER, RSSI_DBM, SENDER, ChannelLinks, Link
 from .compiled_rule import NO_ROW, Floats, Ints, Rule, arrives, follow
 
-ANY_SENDER = -1
 _ROW, _POWER_MW, _OTHERS_MW, _OUTSIDE_MW = range(4)
 """The columns of a crowd's locks."""
 
@@ -29,6 +29,7 @@ class Crowd:
         self._links, self._rule, self._key, self._nodes = links, rule, key, len(links.links)
         tables = [links.table(sender) for sender in senders]
         self._table = np.concatenate(tables) if len(tables) > 1 else tables[0]
+        self._ends = dict(zip(senders, accumulate(map(len, tables)), strict=True))  # of each sender's rows
         self._locks = _lock_all(rule, self._table, self._nodes, key)
 
     def disturb(self, hearers: NodeSet, power_mw: float) -> None:
@@ -37,8 +38,9 @@ class Crowd:
 
     def keep(self, listener: NodeIndex, sender: NodeIndex, power_mw: float, others_mw: float) -> None:
         """Have `listener` follow the frame that it was found to follow before."""
-        is_its_link = (self._table[:, LISTENER] == listener) & (self._table[:, SENDER] == sender)
-        self._locks[listener, :_OUTSIDE_MW] = is_its_link.argmax(), power_mw, others_mw
+        first, end = self._rows_of(sender)
+        row = first + (self._table[first:end, LISTENER] == listener).argmax()
+        self._locks[listener, :_OUTSIDE_MW] = row, power_mw, others_mw
 
     def lock_of(self, listener: NodeIndex) -> tuple[int, Link, float, float] | None:
         """As `Medium.lock_on`."""
@@ -49,11 +51,15 @@ class Crowd:
         return sender, self._links.links[sender][listener], power_mw, others_mw
 
     def receptions(
-        self, listeners: NodeSet, air_bytes: int, sender: int = ANY_SENDER
+        self, listeners: NodeSet, air_bytes: int, sender: NodeIndex | None = None
     ) -> tuple[Ints, Ints, Floats]:
         """Those of `listeners` that receive a frame of this length, its sender, and its RSSI."""
         bits = np.frombuffer(listeners.to_bytes((self._nodes + 7) // 8, "little"), np.uint8)
-        return _receive_all(self._rule, self._table, self._locks, bits, sender, air_bytes, self._key)
+        rows = (0, len(self._table)) if sender is None else self._rows_of(sender)
+        return _receive_all(self._rule, self._table, rows, self._locks, bits, air_bytes, self._key)
+
+    def _rows_of(self, sender: NodeIndex) -> tuple[int, int]:
+        return self._ends[sender] - len(self._links.table(sender)), self._ends[sender]
 
 
 @compiled
@@ -76,15 +82,25 @@ def _lock_all(rule: Rule, table: Floats, nodes: int, key: int) -> Floats:
 
 @compiled
 def _receive_all(
-    rule: Rule, table: Floats, locks: Floats, bits: NDArray[np.uint8], sender: int, air_bytes: int, key: int
+    rule: Rule,
+    table: Floats,
+    rows: tuple[int, int],
+    locks: Floats,
+    bits: NDArray[np.uint8],
+    air_bytes: int,
+    key: int,
 ) -> tuple[Ints, Ints, Floats]:
-    listeners, senders = np.empty(len(table), np.int64), np.empty(len(table), np.int64)
-    rssi_dbm, found = np.empty(len(table)), 0
-    for row in range(len(table)):
-        link = table[row]
-        listener = int(link[LISTENER])
-        is_asked = bits[listener >> 3] >> (listener & 7) & 1 and sender in (ANY_SENDER, int(link[SENDER]))
-        if is_asked and locks[listener, _ROW] == row:
+    most = rows[1] - rows[0]
+    listeners, senders, rssi_dbm, found = (
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+        np.empty(most),
+        0,
+    )
+    for row in range(*rows):
+        listener = int(table[row, LISTENER])
+        if bits[listener >> 3] >> (listener & 7) & 1 and locks[listener, _ROW] == row:
+            link = table[row]
             power_mw = locks[listener, _POWER_MW]
             others_mw = locks[listener, _OTHERS_MW] + locks[listener, _OUTSIDE_MW]
             if arrives(rule, link, power_mw, others_mw, air_bytes, key + listener * DRAWS_PER_KEY):

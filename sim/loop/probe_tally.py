@@ -5,8 +5,6 @@ sender at the same strength. Each listener has a small hash table of the kinds t
 told each kind once, with the count, in the order in which they first came.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +15,7 @@ from .clocks import Clocks
 
 _SENDER, _RSSI_DBM, _HOPPED, _COUNT, _ORDER = range(5)
 """The columns of a hash table. A place is free while its count is 0."""
+_SCATTER = 40_503  # odd, so that it permutes the places; Knuth's multiplier for 16 bits
 _MOST_PLACES = 2048  # chosen: 20 kB a node; it affects only speed and memory
 
 
@@ -38,12 +37,23 @@ class ProbeTally:
         clock_state = clocks.offsets_us, clocks.drifts, now_us, clocks.half_guard_us
         return _add(self._tables, self._kinds, self.heard, *receptions, hopped, *clock_state).tolist()
 
-    def take(self, listener: NodeIndex) -> Iterator[list[int]]:
+    def take(self, listener: NodeIndex) -> list[list[int]]:
         """Each sender, RSSI, whether it hopped, and how often. The tally then forgets them."""
-        table = self._tables[listener]
-        kinds = table[table[:, _COUNT] > 0]
-        table[:], self._kinds[listener] = 0, 0
-        return iter(kinds[kinds[:, _ORDER].argsort(), :_ORDER].tolist())
+        if not self._kinds[listener]:
+            return []
+        self._kinds[listener] = 0
+        return _take(self._tables[listener]).tolist()
+
+
+@compiled
+def _take(table: NDArray[np.int16]) -> NDArray[np.int16]:
+    kinds, found = np.empty((len(table), _ORDER), np.int16), 0
+    for place in range(len(table)):
+        if table[place, _COUNT]:
+            for column in range(_ORDER):
+                kinds[table[place, _ORDER], column] = table[place, column]
+            table[place, _COUNT], found = 0, found + 1
+    return kinds[:found]
 
 
 @compiled
@@ -60,23 +70,25 @@ def _add(
     now_us: int,
     half_guard_us: int,
 ) -> Ints:
-    places = tables.shape[1]
+    places, crowded, found = tables.shape[1], np.empty(len(listeners), np.int64), 0
     for at in range(len(listeners)):
         listener, sender, rssi_dbm = listeners[at], senders[at], round(strengths_dbm[at])
         ahead_us = offsets_us[listener] - offsets_us[sender] + (drifts[listener] - drifts[sender]) * now_us
         if abs(ahead_us) > half_guard_us:
             continue
         heard[listener] += 1
-        table, place = tables[listener], (2 * sender + hopped) * 40503 % places
+        table, place = tables[listener], ((2 * sender + hopped) * _SCATTER) & (places - 1)
         while table[place, _COUNT] and not (
             table[place, _SENDER] == sender
             and table[place, _RSSI_DBM] == rssi_dbm
             and table[place, _HOPPED] == hopped
         ):
-            place = (place + 1) % places
+            place = (place + 1) & (places - 1)
         if not table[place, _COUNT]:
             table[place, _SENDER], table[place, _RSSI_DBM], table[place, _HOPPED] = sender, rssi_dbm, hopped
             table[place, _ORDER] = kinds[listener]
             kinds[listener] += 1
+            if 4 * kinds[listener] > 3 * places:
+                crowded[found], found = listener, found + 1
         table[place, _COUNT] += 1
-    return listeners[4 * kinds[listeners] > 3 * places]
+    return crowded[:found]

@@ -164,9 +164,9 @@ class World:
     def dispatch(self, index: NodeIndex) -> None:
         """After any call to a node: follow its steering, send its messages, and book its next events."""
         node = self.nodes[index]
-        if self._planned and node.synced:
-            self._steer(self._planned, index, node.steering())
         if self._planned:
+            if node.synced and (steering := node.steering()) != self._steering[index]:
+                self._steer(self._planned, index, steering)
             self.windows.book(index)
         if node.outbox:
             outbox = node.outbox.copy()
@@ -175,6 +175,12 @@ class World:
                 self._route(index, route, data)
         if (poll_asn := node.poll_at()) is not None:
             self._timers.move(index, poll_asn + self.clocks.origin_asn[index])
+        active, pending, survey = self._seen[index]
+        if node.active is not active or node.pending is not pending or node.survey is not survey:
+            self._follow_tables(index, node)
+
+    def _follow_tables(self, index: NodeIndex, node: Node) -> None:
+        """It has taken up, or dropped, a table or a survey."""
         active, pending, survey = self._seen[index]
         if node.active is not active and node.active:
             table = f"version {node.active.version}, {len(node.active.cells)} tag cells"
@@ -217,11 +223,11 @@ class World:
         return [spent_us[:, TX].tolist(), spent_us[:, RX].tolist()]
 
     def _steer(self, schedule: Planned, index: NodeIndex, steering: Steering) -> None:
-        if steering != self._steering[index]:
-            self._steering[index] = steering
-            schedule.steer(index, steering)
-            parent, source = (index_of(a) if a else None for a in (steering.parent, steering.time_source))
-            self.mesh.stack.steer(index, parent, source, steering.beacon_s * SECOND_US, steering.keeps_alive)
+        self._steering[index] = steering
+        schedule.steer(index, steering)
+        parent = index_of(steering.parent) if steering.parent else None
+        source = index_of(steering.time_source) if steering.time_source else None
+        self.mesh.stack.steer(index, parent, source, steering.beacon_s * SECOND_US, steering.keeps_alive)
 
     def _route(self, index: NodeIndex, route: Route | Hop, data: bytes) -> None:
         mesh = self.mesh

@@ -23,6 +23,8 @@ class Forming(Objective):
     max_etx, hysteresis, lasting_wins = float("inf"), 192, True
 
     def link_cost(self, node: RoutingNode, neighbour: Candidate) -> float:
-        weakness = (WEAK_DBM - neighbour.rssi_dbm) / WEAK_DB_PER_HOP
-        more_hops = (min(max(excess, 0), MOST_MORE_HOPS) for excess in (weakness, neighbour.etx - FREE_ETX))
-        return int(self.min_hop_rank * (1 + sum(more_hops)))
+        weakness, excess_etx = (WEAK_DBM - neighbour.rssi_dbm) / WEAK_DB_PER_HOP, neighbour.etx - FREE_ETX
+        if weakness <= 0 and excess_etx <= 0:
+            return self.min_hop_rank
+        more_hops = min(max(weakness, 0), MOST_MORE_HOPS) + min(max(excess_etx, 0), MOST_MORE_HOPS)
+        return int(self.min_hop_rank * (1 + more_hops))

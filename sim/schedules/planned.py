@@ -5,6 +5,7 @@ and `sim/loop/window_cells.py` plays them out. What a node listens to here follo
 """
 
 from dataclasses import replace
+from functools import cache
 from operator import attrgetter
 
 from ...common.errors import SettingError
@@ -50,6 +51,7 @@ class Planned(Schedule):
             self._roots_turn, length=2 * turns.length, slots=(turns.length,), priority=-1
         )
         self._steering = [_FORMING] * len(mesh.network)
+        self._lane_to = cache(self._find_lane_to)
 
     def joined(self, node: NodeIndex) -> None:
         self._knocks.listen(node, *slots.knock_cell(address_of(node)))
@@ -80,14 +82,22 @@ class Planned(Schedule):
             return self._roots_turn if neighbour == BEACON else self._roots_odd_turn
         steering = self._steering[node]
         if address_of(neighbour) in steering.brisk_neighbours:
-            return self._by_stride[1].lane(self._unicast_cells(neighbour, 1, brisk=True))
-        stride = steering.parent_stride if address_of(neighbour) == steering.parent else steering.other_stride
+            return self._lane_to(neighbour, 1, None)
         if neighbour in self.mesh.roots:
-            stride = 1
-        if not stride:
-            return None
-        cells = self._unicast_cells(neighbour, stride, brisk=neighbour in self.mesh.roots)
-        return self._by_stride[stride].lane([cells[address_of(node) % len(cells)]])
+            return self._lane_to(neighbour, 1, address_of(node) % len(slots.UNICAST_SLOTS))
+        stride = steering.parent_stride if address_of(neighbour) == steering.parent else steering.other_stride
+        return (
+            self._lane_to(neighbour, stride, address_of(neighbour) % len(slots.UNICAST_SLOTS))
+            if stride
+            else None
+        )
+
+    def _find_lane_to(self, neighbour: NodeIndex, stride: int, turn: int | None) -> Lane:
+        """One of the neighbour's unicast slots in every `stride` frames or, without a `turn`, all three."""
+        slot, offset = slots.unicast_cell(address_of(neighbour), stride)
+        frame_start = slot - slot % slots.FRAME_SLOTS
+        chosen = slots.UNICAST_SLOTS if turn is None else [slots.UNICAST_SLOTS[turn]]
+        return self._by_stride[stride].lane([(frame_start + slot, offset) for slot in chosen])
 
     def capacity(self, neighbours: int, upward: bool) -> float:
         cells = len(slots.UNICAST_SLOTS) if upward else min(neighbours, len(slots.UNICAST_SLOTS))

@@ -143,7 +143,7 @@ class Sync:
             self._queues.put_beacon(node, self._beacon, now_us)
             if 0 < interval_us < period_us:  # as in Contiki-NG, beacons keep pace with frequent DIOs
                 period_us = interval_us
-        self._beacon_timer.start(period_us * (1 - _JITTER * self._random.random()))
+        self._beacon_timer.start(period_us * (1 - _JITTER + _JITTER * self._random.random()))
 
     def _check_silence(self) -> None:
         """Frames from the time source only note their time, which this looks at when a limit could be due."""

@@ -3,6 +3,7 @@ from scipy.sparse import triu
 
 from tagloom.scheduler import Problem, Read, Result, Slot, solve
 from tagloom.scheduler.links import adjacency
+from tagloom.scheduler.packing import anneal
 
 
 def without_links(problem, share, seed):
@@ -44,3 +45,12 @@ def test_a_newly_urgent_tag_moves_forward(generated):
     late = old.slots[-1].reads[0].tag
     new = solve(generated(30, 150, 4, urgent=[late]), previous=old)
     assert late in [read.tag for read in new.slots[0].reads]
+
+
+def test_a_repair_with_time_for_few_sweeps_still_changes_few_nodes(generated, monkeypatch):
+    monkeypatch.setattr(anneal, "MOST_WORK", 0)
+    problem = generated(200, 400, 1)
+    old, changed = solve(problem), without_links(problem, 0.01, 1)
+    fresh, repaired = solve(changed), solve(changed, previous=old)
+    assert repaired.carriers <= 1.02 * fresh.carriers
+    assert 0 < len(repaired.changed_nodes(old)) <= 0.35 * len(fresh.changed_nodes(old))
