@@ -109,7 +109,9 @@ class FastForward:
         recorded, self._recorded = self._recorded, None
         cycle = self._cycle_now()
         if cycle is None:
-            self._at(self._mesh.env.now + microseconds(self._world.setup.reading.period_s), self._begin_cycle)
+            self._at(
+                int(self._mesh.env.now) + microseconds(self._world.setup.reading.period_s), self._begin_cycle
+            )
             return
         self._at(cycle.end_asn * self._mesh.slot_us, self._begin_cycle)
         is_start = cycle.start_asn * self._mesh.slot_us == self._mesh.env.now
