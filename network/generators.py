@@ -1,7 +1,7 @@
 """Networks made from positions and a propagation model, and tags placed at random."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +27,7 @@ __all__ = [
     "subnetwork",
 ]
 
+_BATCH_PAIRS = 50_000  # chosen; it affects only speed and memory
 THESIS_RANGE_M = 50.0
 THESIS_AREA_PER_NODE_M2 = 100**2 / 12
 REDRAW_UP_TO_NODES = 2000
@@ -154,16 +155,31 @@ def modelled_links(network: Network) -> Links:
 
 
 def _links_of_pairs(network: Network, a: NDArray[np.intp], b: NDArray[np.intp]) -> Links:
-    positions_m, radio = network.positions_m, _loudest(network)
+    """Both directions of each pair, in order of sender and listener."""
+    radio = _loudest(network)
+    batches = (slice(start, start + _BATCH_PAIRS) for start in range(0, len(a), _BATCH_PAIRS))
+    parts = (links for rows in batches for links in _both_ways(network, radio, a[rows], b[rows]))
+    links = Links.join([NO_LINKS, *parts])
+    return links.take(np.argsort(links.src.astype(np.int64) << 32 | links.dst))
+
+
+def _both_ways(
+    network: Network, radio: RadioSettings, a: NDArray[np.intp], b: NDArray[np.intp]
+) -> Iterator[Links]:
+    """The links from `a` to `b`, and then those back. `radio` is the loudest node's."""
+    positions_m = network.positions_m
     assert positions_m is not None
-    links = _both_ways(links_between(a, b, positions_m, radio, network.seed))
+    forth = links_between(a, b, positions_m, radio, network.seed)
+    both = forth, replace(forth, src=forth.dst, dst=forth.src)
     if not len(network.walls) and not network.powers_dbm:
-        return links
-    walls_db = network.walls.between(positions_m[links.src], positions_m[links.dst])
-    gain_db = network.frame_power_dbm[links.src] - radio.tx_power_dbm - walls_db
-    rssi_dbm, pdr = propagation.after_gain(links.rssi_dbm, links.pdr, gain_db, radio)
-    links = replace(links, rssi_dbm=rssi_dbm, pdr=pdr)
-    return links if propagation.model_of(radio).has_edge else links.take(rssi_dbm >= radio.weakest_dbm)
+        yield from both
+        return
+    walls_db = network.walls.between(positions_m[forth.src], positions_m[forth.dst])
+    for links in both:
+        gain_db = network.frame_power_dbm[links.src] - radio.tx_power_dbm - walls_db
+        rssi_dbm, pdr = propagation.after_gain(links.rssi_dbm, links.pdr, gain_db, radio)
+        links = replace(links, rssi_dbm=rssi_dbm, pdr=pdr)
+        yield links if propagation.model_of(radio).has_edge else links.take(rssi_dbm >= radio.weakest_dbm)
 
 
 def _loudest(network: Network) -> RadioSettings:
@@ -205,11 +221,11 @@ def links_between(
     a: NDArray[np.intp], b: NDArray[np.intp], positions_m: Floats, radio: RadioSettings, seed: int
 ) -> Links:
     """The links from each of `a` to its partner in `b`, as far as `radio.model` lets them be heard."""
-    model, from_m, to_m = propagation.model_of(radio), positions_m[a], positions_m[b]
+    model, from_m, to_m = propagation.model_of(radio), positions_m.take(a, 0), positions_m.take(b, 0)
     distance_m = np.linalg.norm(from_m - to_m, axis=1)
-    floor = positions_m[:, 2] // radio.floor_height_m
+    floors = abs(from_m[:, 2] // radio.floor_height_m - to_m[:, 2] // radio.floor_height_m)
     shadow = _shadow(a, b, seed) if model.uses_shadow else np.zeros(1)
-    paths = propagation.RadioPaths(from_m, to_m, distance_m, abs(floor[a] - floor[b]), shadow)
+    paths = propagation.RadioPaths(from_m, to_m, distance_m, floors, shadow)
     rssi = radio.tx_power_dbm - model.loss_db(paths, radio)
     pdr = model.pdr(paths, rssi, radio)
     heard = (
@@ -217,11 +233,6 @@ def links_between(
     )
     src, dst = a[heard].astype(np.int32), b[heard].astype(np.int32)
     return Links(src, dst, np.full(len(src), ALL_CHANNELS, np.int8), rssi[heard], pdr[heard])
-
-
-def _both_ways(links: Links) -> Links:
-    links = Links.join([links, replace(links, src=links.dst, dst=links.src)])
-    return links.take(np.argsort(links.src.astype(np.int64) << 32 | links.dst))
 
 
 def _modelled(ids: tuple[str, ...], places: Floats, radio: RadioSettings, seed: int, root: int) -> Network:

@@ -1,10 +1,15 @@
 """Walls, and what they cost a signal that goes straight through them."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..radio.propagation import Floats
+
+if TYPE_CHECKING:
+    from .crossings import WallGrid
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +30,13 @@ class Walls:
         from .crossings import crossed_loss_db  # it brings in numba
 
         a_m, b_m = (np.ascontiguousarray(points[:, :2], np.float64) for points in (a_m, b_m))
-        return crossed_loss_db(a_m, b_m, self.ends_m, self.loss_db)
+        return crossed_loss_db(a_m, b_m, self._grid, self.loss_db)
+
+    @cached_property
+    def _grid(self) -> "WallGrid":
+        from .crossings import WallGrid
+
+        return WallGrid.of(self.ends_m)
 
 
 NO_WALLS = Walls(np.zeros((0, 4)), np.zeros(0))

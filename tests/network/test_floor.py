@@ -45,6 +45,28 @@ def test_a_joint_of_two_walls_counts_once_and_direction_does_not_matter():
     assert walls.between(a, b).tolist() == walls.between(b, a).tolist()
 
 
+@pytest.mark.parametrize("on_a_lattice", [False, True])
+def test_many_walls_cost_what_each_does_alone(on_a_lattice):
+    rng = np.random.default_rng(3)
+    starts_m = rng.uniform(0, 40, (200, 2))
+    ends_m = np.hstack([starts_m, starts_m + rng.normal(0, rng.choice([2, 20], (200, 1)), (200, 2))])
+    a, b = rng.uniform(-60, 100, (2, 2000, 2))
+    if on_a_lattice:  # paths meet the walls' ends and run along the grid's lines
+        ends_m, a, b = np.clip(ends_m // 4, 0, 10), a // 10, b // 10
+    loss_db = rng.uniform(1, 9, 200)
+    alone_db = sum(Walls(ends_m[[n]], loss_db[[n]]).between(a, b) for n in range(200))
+    assert np.count_nonzero(alone_db) > 1000
+    assert Walls(ends_m, loss_db).between(a, b).tolist() == alone_db.tolist()
+
+
+def test_links_do_not_depend_on_how_many_are_modelled_at_once(save, monkeypatch):
+    whole = build(save, floor={"walls": [WALL]}).links
+    monkeypatch.setattr("tagloom.network.generators._BATCH_PAIRS", 2)
+    batched = build(save, floor={"walls": [WALL]}).links
+    assert len(whole) == 6
+    np.testing.assert_equal(vars(batched), vars(whole))
+
+
 def test_a_table_of_walls(save):
     def walls(text):
         return FloorSettings(walls_file=save(text)).build_walls()
