@@ -168,6 +168,7 @@ def _settle(canvas: Canvas, titles: dict[Axis, str], numeric: Sequence[Axis], fi
             if most[axis] > 1 and _touch(axis):
                 most[axis], settled = most[axis] * 2 // 3, False
         if settled:
+            canvas.set_layout_engine("none")  # or each saving would lay it out again
             break
         if figure.equal_axes:  # widen one range, so that both have the same scale
             half = (np.ptp(limits, axis=1) / box.size).max() * box.size / 2
