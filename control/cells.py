@@ -76,6 +76,11 @@ def is_paused(plan: Plan, period: int) -> bool:
     return plan.pause > 0 and period // plan.pause % 2 == 1
 
 
+def survey_lap(survey: Survey, asn: int) -> int:
+    """The lap of the first survey cell at or after `asn`."""
+    return cell_at(survey.lane, 1, 0, asn) // survey.turns
+
+
 def probe_turn(survey: Survey, lap: int) -> int:
     """The cell of a lap in which a node probes. Two nodes that must share a turn part in the next lap."""
     return (survey.turn + lap % survey.turns * (survey.turn // survey.turns)) % survey.turns

@@ -364,7 +364,7 @@ class Controller:
         if isinstance(self._network, PlannedNetwork) and self._network.paths.report(
             node.address, status.parent
         ):
-            self._commands.retry_unreachable()
+            self._commands.retry_unreachable(self._asn)
         if self._failures.take_status(node, self._asn) or first:
             self._welcome(node)
 
@@ -421,7 +421,7 @@ class Controller:
             for node in self.nodes.values() if failures.changed else ():
                 if node.up and network.is_cut_off(node, self._asn):
                     failures.cut_off(node)
-            self._commands.retry_unreachable()
+            self._commands.retry_unreachable(self._asn)
         if failures.changed:
             self._mark_stale()
         failures.changed = failures.routes_changed = False

@@ -9,6 +9,7 @@ answer costs a few looks, however many nodes wait.
 
 from collections import defaultdict
 from collections.abc import Callable
+from heapq import heappop, heappush
 from typing import Protocol
 
 from ...wire.control import Command, Query
@@ -20,6 +21,7 @@ MOST_PATIENCE = 6  # tuned on the scenarios of benchmarks/robustness.py
 """A slow node is waited for this many times `control.timeout_s`."""
 # For each serial line. Derived from a root's buffer, which holds eight commands.
 BURST, GAP_SLOTS = 8, 3
+RETRIES_PER_SLOT = 4  # chosen: a thousand nodes without a route are looked at every 2.5 s
 
 _Queues = defaultdict[int, dict[NodeRecord, None]]
 """By the relay at which they wait, or `EVERYWHERE`."""
@@ -77,26 +79,35 @@ class CommandQueue:
         self.answers_per_slot = 0.02
         """How fast commands have lately been getting through."""
         self._unreachable: dict[NodeRecord, None] = {}  # woken, but no command can go until routes change
-        self._asked: dict[NodeRecord, tuple[Command, int]] = {}  # and the slot in which it is given up
+        self._must_retry, self._retry_asn = False, 0
+        self._asked: dict[NodeRecord, Command] = {}
+        self._deadlines: dict[NodeRecord, int] = {}  # the slot in which each of those is given up
         self._urgent: _Queues = defaultdict(dict)
         self._others: _Queues = defaultdict(dict)
         self._ready: dict[int, None] = {}  # the relays whose queues are worth a look
         self._held: defaultdict[int, dict[int, None]] = defaultdict(dict)  # the others, by the full relay
         self._line_free_asn: dict[int, int] = {}
+        self._busy_lines: list[tuple[int, int]] = []  # a heap of those slots that lie ahead, with their lines
 
     @property
     def busy(self) -> bool:
-        return bool(self._asked or self._urgent or self._others)
+        return bool(self._asked or self._urgent or self._others or self._must_retry)
 
     def wake(self, node: NodeRecord, urgent: bool = True) -> None:
         """Have `serve` look at `node`."""
         (self._urgent if urgent else self._others)[EVERYWHERE][node] = None
 
-    def retry_unreachable(self) -> None:
-        """Routes have changed."""
-        for node in self._unreachable:
-            self.wake(node, urgent=False)
-        self._unreachable.clear()
+    def retry_unreachable(self, asn: int) -> None:
+        """Routes have changed. While thousands of nodes are out of reach, one retry serves many changes."""
+        self._must_retry = bool(self._unreachable)
+        self._retry_if_due(asn)
+
+    def _retry_if_due(self, asn: int) -> None:
+        if self._must_retry and asn >= self._retry_asn:
+            self._must_retry, self._retry_asn = False, asn + len(self._unreachable) // RETRIES_PER_SLOT
+            for node in self._unreachable:
+                self.wake(node, urgent=False)
+            self._unreachable.clear()
 
     def ask_status(self, node: NodeRecord, urgent: bool = True) -> None:
         node.commands.wants_status = True
@@ -124,7 +135,7 @@ class CommandQueue:
         node.commands.misses = 0
 
     def question(self, node: NodeRecord) -> Command | None:
-        return self._asked[node][0] if node in self._asked else None
+        return self._asked.get(node)
 
     def progressed(self, node: NodeRecord, stamp: int, asn: int) -> None:
         """The command with `stamp` was answered, though it may have been given up and sent again since."""
@@ -135,15 +146,15 @@ class CommandQueue:
         state, round_trip = node.commands, max(asn - node.commands.stamp, 1)
         rate = min(len(self._asked) / round_trip, len(self._line_free_asn) / GAP_SLOTS)
         self.answers_per_slot += (rate - self.answers_per_slot) / 16
-        del self._asked[node]
+        del self._asked[node], self._deadlines[node]
         state.misses, state.wants_status = 0, False
         self._courier.answered(node)
         self.wake(node, urgent=False)
 
     def expired(self, asn: int) -> list[NodeRecord]:
-        silent = [node for node, (_, deadline) in self._asked.items() if deadline <= asn]
+        silent = [node for node, deadline in self._deadlines.items() if deadline <= asn]
         for node in silent:
-            del self._asked[node]
+            del self._asked[node], self._deadlines[node]
             self.timeouts += 1
             self._courier.unanswered(node, asn)
             node.commands.misses += 1
@@ -151,12 +162,14 @@ class CommandQueue:
         return silent
 
     def poll_at(self, asn: int) -> int | None:
-        times = [deadline for _, deadline in self._asked.values()]
+        times = [min(self._deadlines.values())] if self._deadlines else []
+        if self._must_retry:
+            times.append(self._retry_asn)
         if (self._urgent or self._others) and (opens := self._courier.open_at(asn)) is not None:
             if self._next_queue(asn):
                 times.append(max(opens, asn))
             else:
-                later = [free_asn for free_asn in self._line_free_asn.values() if free_asn > asn]
+                later = [free_asn for free_asn, _ in self._busy_lines[:1]]
                 if not self._window and (room_asn := self._courier.pace.frees_at()) is not None:
                     later.append(room_asn)
                 times += [max(opens, min(later))] if later else []
@@ -172,6 +185,7 @@ class CommandQueue:
 
     def serve(self, asn: int, next_command: Callable[[NodeRecord, int], Command | None]) -> None:
         """Send each woken node its next command, which is told its stamp, as far as there is room."""
+        self._retry_if_due(asn)
         if self._courier.open_at(asn) != asn:
             return
         while found := self._next_queue(asn):
@@ -199,7 +213,10 @@ class CommandQueue:
 
     def _next_queue(self, asn: int) -> tuple[_Queues, int] | None:
         """One whose place has room. The nodes that have waited at a relay come before those just woken."""
-        for relay in (*self._courier.pace.take_freed(asn), *self._line_free_asn):
+        freed = [*self._courier.pace.take_freed(asn)]
+        while self._busy_lines and self._busy_lines[0][0] <= asn:
+            freed.append(heappop(self._busy_lines)[1])
+        for relay in freed:
             if relay in self._held and self._has_room(relay, asn):
                 self._ready.update(self._held.pop(relay))
         if not self._has_room(EVERYWHERE, asn):
@@ -231,4 +248,7 @@ class CommandQueue:
             state.first_try_asn = asn
         free_asn = max(self._line_free_asn.get(line, 0), asn - (BURST - 1) * GAP_SLOTS)
         self._line_free_asn[line] = free_asn + GAP_SLOTS
-        self._asked[node] = body, asn + self._courier.send(node, body, asn) * answer_waits(body)
+        if free_asn + GAP_SLOTS > asn:
+            heappush(self._busy_lines, (free_asn + GAP_SLOTS, line))
+        self._asked[node] = body
+        self._deadlines[node] = asn + self._courier.send(node, body, asn) * answer_waits(body)

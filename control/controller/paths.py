@@ -82,15 +82,14 @@ class Paths:
         return self._routes[address]
 
     def _follow_back(self, address: int) -> list[int]:
-        route: list[int] = []
+        route: dict[int, None] = {}
         while address:
             # A node that has appeared since the last search is reached by the hop that it names.
             before = self._before.get(address, self._last_hops.get(address) or None)
-            if before is None or len(route) > len(self._nodes):
+            if before is None or address in route:
                 return []
-            route.append(address)
-            address = before
-        return route[::-1]
+            route[address], address = None, before
+        return list(reversed(route))
 
     def _find(self) -> None:
         size, nodes = 1 + max(self._nodes), self._nodes

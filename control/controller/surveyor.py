@@ -5,7 +5,8 @@
          --> gathering: each node is asked for its report, which ends its part --> idle
 
 A node that appears before the gathering joins in. The first survey has every node. A later one that is
-called for a few nodes has only their surroundings.
+called for a few nodes has only their surroundings. A node's part also ends if it leaves the network. If that
+was before its neighbours had all been told, it has missed them, and gets a survey of its own.
 """
 
 import math
@@ -50,6 +51,7 @@ class Surveyor:
         self._pages: dict[int, dict[int, Report]] = {}
         self._findings: dict[int, Findings] = {}  # of the reports that are whole
         self._answer_asn = 0  # of the last confirmation or, while gathering, the last report
+        self._needed_lap = 0  # a part that lasts until this lap has half of those that all nodes share
         self._regular_asn: int | None = None
         self._wanted: dict[int, int] = {}  # by node, the slot from which a survey around it may begin
         self._calls: dict[int, tuple[int, int]] = {}  # by node, how many surveys it has called for, and when
@@ -127,9 +129,7 @@ class Surveyor:
         stalled_asn = self._answer_asn + self._config.layout.slots(LONGEST_STALL_S)
         if self._awaited is not None:
             return stalled_asn if self._waits_for(self._awaited) else 0
-        lap = (
-            cells.cell_at(self._survey.lane, 1, 0, max(self._answer_asn, self.hold_asn)) // self._survey.turns
-        )
+        lap = cells.survey_lap(self._survey, max(self._answer_asn, self.hold_asn))
         last_cell = (lap + 1 + 2 * self._config.control.survey_rounds) * self._survey.turns
         heard_enough_asn = cells.cell_asn(self._survey.lane, 1, 0, last_cell)
         return min(
@@ -213,7 +213,10 @@ class Surveyor:
             self._commands.wake(self._nodes[address], urgent=False)
 
     def _gather(self, asn: int) -> None:
+        assert self._survey
         self._answer_asn = asn
+        last_lap = cells.survey_lap(self._survey, min(asn, self._survey.end))
+        self._needed_lap = last_lap - self._config.control.survey_rounds
         self._awaited = {address for address in self._turns if self._nodes[address].up} - self._untold
         self._untold = set()
         for address in self._turns:
@@ -224,6 +227,9 @@ class Surveyor:
         self.completed += 1
         self._survey, self._turns, self._awaited, self._pages = None, {}, None, {}
         self._topology.update(findings)
+        for address, found in findings.items():
+            if found.laps.stop < self._needed_lap:
+                self.want(address, asn)
         return findings
 
 

@@ -38,8 +38,10 @@ class _Neighbour:
 class SurveyPart:
     def __init__(self, address: int, survey: Survey, asn: int) -> None:
         self.survey = survey
-        self.first_lap = self._lap_at(asn) + 1
-        self.end_lap = max(min(self._lap_at(survey.end), self.first_lap + MAX_LAPS), self.first_lap)
+        self.first_lap = cells.survey_lap(survey, asn) + 1
+        self.end_lap = max(
+            min(cells.survey_lap(survey, survey.end), self.first_lap + MAX_LAPS), self.first_lap
+        )
         """The lap after its last."""
         self.on_stop: Callable[[], object] = lambda: None
         """Called before any report. A simulation that tallies probes in bulk hands them over then."""
@@ -51,7 +53,7 @@ class SurveyPart:
 
     def stop(self, asn: int) -> None:
         self.on_stop()
-        self.end_lap = max(min(self.end_lap, self._lap_at(asn)), self.first_lap)
+        self.end_lap = max(min(self.end_lap, cells.survey_lap(self.survey, asn)), self.first_lap)
         self.end_asn = self._start_of(self.end_lap)
 
     def action(self, asn: int) -> Action:
@@ -106,9 +108,6 @@ class SurveyPart:
             for page in range(pages)
             if wanted >> page & 1
         ]
-
-    def _lap_at(self, asn: int) -> int:
-        return cells.cell_at(self.survey.lane, 1, 0, asn) // self.survey.turns
 
     def _start_of(self, lap: int) -> int:
         return cells.cell_asn(self.survey.lane, 1, 0, lap * self.survey.turns)

@@ -8,8 +8,9 @@ changes only the nodes on the old and the new path, up to where they meet.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
-from itertools import pairwise
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import accumulate
 
 from ...wire.control import BATCH_READINGS
 from .. import slots
@@ -34,6 +35,9 @@ DEEPENING_HOPS = 30
 """No move makes a path longer than this."""
 _SIZING_RISK = 1e-4
 
+_Effect = tuple[int, float, float]
+"""A node on a path, and what a move adds to its radio time: for receiving alone, and with sending on."""
+
 
 class Tree:
     """Nodes go by their addresses. `previous` gives the parents to keep where their links still work."""
@@ -56,14 +60,16 @@ class Tree:
         self._load = dict(readings)
         """The readings that each node sends up in a period: its own and its subtree's."""
         self._children: defaultdict[int, set[int]] = defaultdict(set)
-        self._prices: dict[tuple[int, int], tuple[float, float, float, float]] = {}
+        self._price, self._copies = cache(self._find_price), cache(self._find_copies)
         self._relaying_us: defaultdict[int, float] = defaultdict(float)
         self._own_us: Mapping[int, float] = {}
         for node, parent in reversed(self.parents.items()):
             if parent:
                 self._load[parent] += self._load[node]
                 self._children[parent].add(node)
-                self._add_link(self._relaying_us, node, parent, 1)
+                _, _, receive_fixed_us, receive_us = self._price(node, parent)
+                self._relaying_us[node] += self._sending_us(node, parent)
+                self._relaying_us[parent] += receive_fixed_us + receive_us * self._load[node]
         for node in self.parents:
             self._relaying_us[node] += self._beat_us(node, self._children[node])
 
@@ -74,85 +80,85 @@ class Tree:
     def improve(self, own_us: Mapping[int, float]) -> None:
         """Search, given each node's radio time in a period for all that does not depend on the tree."""
         self._own_us = own_us
-        wear = sorted(self._wear(node, 0) for node in self.parents)
-        least_gain = self._gain * wear[len(wear) // 2] if wear else 0
+        wear = sorted(self._wear_rate[n] * (own_us[n] + self._relaying_us[n]) for n in self.parents)
+        least_gain = self._gain * wear[len(wear) // 2] ** WEAR_EXPONENT if wear else 0
         for _ in range(PASSES):
             if not sum(self._move(node, least_gain) for node in self._candidates):
                 break
         self.parents = top_down(self.parents)
 
     def _move(self, node: int, least_gain: float) -> bool:
-        old, old_path = self.parents[node], self._path(self.parents[node])
+        old = self.parents[node]
         # A parent with too many children must lose this one, whatever that costs.
         best_change = float("inf") if self._is_over_full(old, 0) else -least_gain
-        leaving: defaultdict[int, float] = defaultdict(float)
-        self._add_link(leaving, node, old, -1)
-        leaving[old] += self._beat_us(old, self._children[old] - {node}) - self._beat_us(
-            old, self._children[old]
-        )
-        best = None
+        leaving = list(self._effects(node, old, -1))
+        places = {above: place for place, (above, _, _) in enumerate(leaving)}
+        below = [0.0, *accumulate(self._more_wear(above, whole_us) for above, _, whole_us in leaving)]
+        old_sending_us, best = self._sending_us(node, old), None
         for parent in self._candidates[node]:
-            if parent == old or self._is_over_full(parent, 1) or node in (path := self._path(parent)):
+            if parent == old or self._is_over_full(parent, 1):
                 continue
-            if len(path) > max(len(old_path), DEEPENING_HOPS):
-                continue
-            changes = self._changes(node, old_path, path, leaving.copy())
-            change = sum(self._wear(other, us) - self._wear(other, 0) for other, us in changes.items())
-            if change < best_change:
-                best_change, best = change, (path, changes)
-        if best is None:
-            return False
-        path, changes = best
-        for other, us in changes.items():
-            self._relaying_us[other] += us
-        for sign, ancestors in ((-1, old_path), (1, path)):
-            for ancestor in ancestors:
-                self._load[ancestor] += sign * self._load[node]
-        self._children[old].remove(node)
-        self._children[path[0]].add(node)
-        self.parents[node] = path[0]
-        return True
-
-    def _changes(
-        self, node: int, old_path: list[int], path: list[int], changes: defaultdict[int, float]
-    ) -> dict[int, float]:
-        """Add to `changes` what taking `node` from the one path to the other does to each radio's time."""
-        parent, shared, load = path[0], set(old_path) & set(path), self._load[node]
-        self._add_link(changes, node, parent, 1)
-        children = self._children[parent]
-        changes[parent] += self._beat_us(parent, children | {node}) - self._beat_us(parent, children)
-        for moved, ancestors in ((-load, old_path), (load, path)):
-            for child, above in pairwise(ancestors):
-                if child in shared:
+            change, hops = self._more_wear(node, self._sending_us(node, parent) - old_sending_us), 0
+            for above, receiving_us, whole_us in self._effects(node, parent, 1):
+                if above == node:
+                    change = float("inf")  # the parent is its own descendant
                     break
-                _, send_us, _, receive_us = self._price(child, above)
-                changes[child] += moved * send_us
-                changes[above] += moved * receive_us
-        return changes
+                if (place := places.get(above)) is not None:  # from here on, the paths are the same
+                    change += below[place] + self._more_wear(above, receiving_us + leaving[place][1])
+                    hops += len(leaving) - place
+                    break
+                change, hops = change + self._more_wear(above, whole_us), hops + 1
+            else:
+                change += below[-1]
+            if change < best_change and hops <= max(len(leaving), DEEPENING_HOPS):
+                best_change, best = change, parent
+        if best is not None:
+            self._hang(node, old, -1)
+            self._hang(node, best, 1)
+        return best is not None
 
-    def _add_link(self, times_us: defaultdict[int, float], child: int, parent: int, sign: int) -> None:
-        send_fixed_us, send_us, receive_fixed_us, receive_us = self._price(child, parent)
-        times_us[child] += sign * (send_fixed_us + send_us * self._load[child])
-        times_us[parent] += sign * (receive_fixed_us + receive_us * self._load[child])
+    def _effects(self, node: int, parent: int, sign: int) -> Iterator[_Effect]:
+        """What hanging `node` from `parent` does to each node up to the root. A `sign` of -1 takes it off."""
+        load, children = sign * self._load[node], self._children[parent]
+        _, _, receive_fixed_us, receive_us = self._price(node, parent)
+        beat_us = self._beat_us(parent, children ^ {node}) - self._beat_us(parent, children)
+        receiving_us = sign * receive_fixed_us + load * receive_us + beat_us
+        while above := self.parents[parent]:
+            _, send_us, _, receive_us = self._price(parent, above)
+            yield parent, receiving_us, receiving_us + load * send_us
+            parent, receiving_us = above, load * receive_us
+        yield parent, receiving_us, receiving_us
 
-    def _price(self, child: int, parent: int) -> tuple[float, float, float, float]:
+    def _hang(self, node: int, parent: int, sign: int) -> None:
+        self._relaying_us[node] += sign * self._sending_us(node, parent)
+        for above, _, whole_us in self._effects(node, parent, sign):
+            self._relaying_us[above] += whole_us
+            self._load[above] += sign * self._load[node]
+        self._children[parent] ^= {node}
+        self.parents[node] = parent
+
+    def _sending_us(self, child: int, parent: int) -> float:
+        send_fixed_us, send_us, _, _ = self._price(child, parent)
+        return send_fixed_us + send_us * self._load[child]
+
+    def _find_price(self, child: int, parent: int) -> tuple[float, float, float, float]:
         """A link's cost to the child and to the parent: for each, a fixed part and one for each reading."""
-        if (child, parent) not in self._prices:
-            etx, up = self._links.etx(child, parent), self._links.delivery(child, parent)
-            missed_beats_us = self._beats * IDLE_US * (1 / self._links.delivery(parent, child) - 1)
-            self._prices[child, parent] = (
-                self._cycles * (SEND_US * etx + POOR_LINK_US * etx**2) + missed_beats_us,
-                (READING_US + SEND_US / BATCH_READINGS) * etx,
-                self._cycles * RECEIVE_US / up,
-                (READING_US + RECEIVE_US / BATCH_READINGS) * etx,
-            )
-        return self._prices[child, parent]
+        etx, up = self._links.etx(child, parent), self._links.delivery(child, parent)
+        missed_beats_us = self._beats * IDLE_US * (1 / self._links.delivery(parent, child) - 1)
+        return (
+            self._cycles * (SEND_US * etx + POOR_LINK_US * etx**2) + missed_beats_us,
+            (READING_US + SEND_US / BATCH_READINGS) * etx,
+            self._cycles * RECEIVE_US / up,
+            (READING_US + RECEIVE_US / BATCH_READINGS) * etx,
+        )
 
     def _beat_us(self, parent: int, children: set[int]) -> float:
         if not children or not self.parents[parent]:
             return 0.0  # a root's beat is sent in any case
-        weakest = min(self._links.delivery(parent, child) for child in children)
-        return self._beats * BEAT_US * beat_copies(weakest, _SIZING_RISK)
+        return self._beats * BEAT_US * max([self._copies(parent, child) for child in children])
+
+    def _find_copies(self, parent: int, child: int) -> int:
+        return beat_copies(self._links.delivery(parent, child), _SIZING_RISK)
 
     def _is_over_full(self, parent: int, more: int) -> bool:
         children = self._children[parent]
@@ -161,17 +167,10 @@ class Tree:
         typical = self._links.delivery(next(iter(children)), parent)
         return (len(children) + more) * (beat_copies(typical, _SIZING_RISK) + 2) > self._root_slots
 
-    def _path(self, node: int) -> list[int]:
-        """From `node` up to its root."""
-        path = [node]
-        while node := self.parents[node]:
-            path.append(node)
-        return path
-
-    def _wear(self, node: int, more_us: float) -> float:
-        return (
-            self._wear_rate[node] * (self._own_us[node] + self._relaying_us[node] + more_us)
-        ) ** WEAR_EXPONENT
+    def _more_wear(self, node: int, more_us: float) -> float:
+        """What so much more radio time adds to the node's part of the sum."""
+        rate, spent_us = self._wear_rate[node], self._own_us[node] + self._relaying_us[node]
+        return (rate * (spent_us + more_us)) ** WEAR_EXPONENT - (rate * spent_us) ** WEAR_EXPONENT
 
 
 def top_down(parents: Mapping[int, int]) -> dict[int, int]:

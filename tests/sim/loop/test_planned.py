@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from tagloom.common.errors import InputError
+from tagloom.control.cells import survey_lap
 from tagloom.control.node import PLANNED_HELLO_SLOTS, Node, Route
 from tagloom.control.node.bearings import Bearings
 from tagloom.control.record import RX, TX, Cause, Standing
+from tagloom.sim.loop.model import ModelRun
 from tagloom.sim.rpl.forming import Forming
 from tagloom.sim.rpl.neighbours import Neighbour
 from tagloom.sim.run import simulate
@@ -265,3 +267,15 @@ def test_surveys_that_are_rarer_than_a_short_run_count_as_in_a_long_one(run):
     assert steady_us_per_s(1800) < 0.7 * long
     assert steady_us_per_s(1800, survey_period_s=3600) == pytest.approx(long, rel=0.1)
     assert steady_us_per_s(4800, survey_period_s=3600) == pytest.approx(long, rel=0.1)
+
+
+def test_a_node_that_leaves_before_its_neighbours_probe_is_surveyed_again(small):
+    setup = small()
+    run, leaver = ModelRun(setup, None), int(setup.tags.hosts.max())
+    node = run._world.nodes[leaver]
+    while not (node.survey and survey_lap(node.survey.survey, run.mesh.asn) >= node.survey.first_lap + 2):
+        run.advance(run.mesh.env.now + 100_000)
+    run.mesh.stack.desynchronise(leaver)
+    node.survey._heard, node.survey._worths = {}, []  # as if its neighbours had not been told yet
+    run.advance(1_800_000_000)
+    assert missed(run.finish()).tolist() == [0] * 9
