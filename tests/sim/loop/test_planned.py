@@ -275,7 +275,11 @@ def test_a_node_that_leaves_before_its_neighbours_probe_is_surveyed_again(small)
     node = run._world.nodes[leaver]
     while not (node.survey and survey_lap(node.survey.survey, run.mesh.asn) >= node.survey.first_lap + 2):
         run.advance(run.mesh.env.now + 100_000)
+    node.poll(run.mesh.asn)
     run.mesh.stack.desynchronise(leaver)
-    node.survey._heard, node.survey._worths = {}, []  # as if its neighbours had not been told yet
+    # As if only one neighbour had been told so far, which is too far away to be its carrier.
+    node.survey._heard, node.survey._worths = {}, []
+    for hopped in (False, True):
+        node.hear(1, -85, hopped)
     run.advance(1_800_000_000)
     assert missed(run.finish()).tolist() == [0] * 9
