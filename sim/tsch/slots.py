@@ -63,12 +63,6 @@ class Counts:
     """Cells given up, or sent in to no avail, because a radio was reserved."""
 
 
-def _overlaid(first: Sequence[NodeSet], taken: NodeSet, second: Sequence[NodeSet]) -> list[NodeSet]:
-    """Two slotframes' listeners by channel offset. The first keeps the nodes that it has `taken`."""
-    free = ~taken
-    return [earlier | later & free for earlier, later in zip(first, second, strict=True)]
-
-
 class Tsch:
     __slots__ = (
         "_asn",
@@ -82,7 +76,6 @@ class Tsch:
         "_hops",
         "_max_exponent",
         "_min_exponent",
-        "_nobody_tuned",
         "_now_us",
         "_recent",
         "_reservations",
@@ -143,7 +136,6 @@ class Tsch:
         self._slot_us = settings.slot_us
         self._channels, self._hops = schedule.hopping, len(schedule.hopping)
         self._contentions = [Contention(medium, channel) for channel in self._channels]
-        self._nobody_tuned: Sequence[NodeSet] = (0,) * self._hops
         self._half_guard_us = settings.guard_us // 2
         self.clocks_differ = settings.drift_ppm > 0
         self.seeking: NodeSet = 0
@@ -191,26 +183,28 @@ class Tsch:
                 else:
                     groups[queue.offset] = [queue]
         self._recent[asn % _REMEMBERED_SLOTS] = asn, groups
-        listening, tuned, time = 0, self._nobody_tuned, self.time
+        listening, time = 0, self.time
+        tuned: list[tuple[Sequence[NodeSet], NodeSet]] = []  # by channel offset, and those who are free to
         for slotframe in self._slotframes:
             slot = asn % slotframe.length
             if here := slotframe.listening[slot]:
-                if listening:
-                    tuned = _overlaid(tuned, listening, slotframe.listening_on[slot])
-                    listening |= here
-                else:
-                    tuned, listening = slotframe.listening_on[slot], here
+                tuned.append((slotframe.listening_on[slot], ~(busy | listening)))
+                listening |= here
         senders = busy ^ held if held else busy
         if skipped := senders & listening:
             time.skipped.append(skipped)
         for offset in groups:
             if len(groups) > 1:
-                senders = sum([queue.node.bit for queue in groups[offset]])
-            contention = self._contentions[(asn + offset) % self._hops]
+                senders = 0
+                for queue in groups[offset]:
+                    senders |= queue.node.bit
+            contention, listeners = self._contentions[(asn + offset) % self._hops], 0
             if held:
                 senders |= self._reservations.tones.get((asn, contention.channel), 0)
+            for by_offset, free in tuned:
+                listeners |= by_offset[offset] & free
             contention.begin(senders, now_us)
-            self._play(contention, groups[offset], tuned[offset] & ~busy)
+            self._play(contention, groups[offset], listeners)
         if len(time.frames) > time.batch:
             time.flush()
 
