@@ -1,8 +1,10 @@
 """The TSCH/RPL simulator: calibration on GRID-60, CPU time beside TSCH-Sim's, and growth with size and time.
 
-    python benchmarks/simulation.py [--full] [calibration] [speed] [scale]
+    python benchmarks/simulation.py [--full] [calibration] [speed] [loops] [scale]
 
 TSCH_SIM names a checkout of TSCH-Sim, which Node.js runs. Without it, `speed` gives tagloom's times alone.
+TAGLOOM_0_1 names a folder with a checkout of release 0.1.0 called `tagloom`, which `loops` runs beside this
+one.
 """
 
 import argparse
@@ -16,6 +18,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
+from typing import NamedTuple
 
 import simpy
 from targets import verdict
@@ -106,9 +109,9 @@ def peer_configuration(workload: Workload, seed: int) -> dict:
     }
 
 
-def measure(command: list[str], folder: Path) -> tuple[float, float]:
+def measure(command: list[str], folder: Path, **variables: str) -> tuple[float, float]:
     """A command's CPU seconds and peak megabytes."""
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, env=os.environ | variables)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -178,46 +181,81 @@ def speed(full: bool) -> None:
             print(f"    ratio {ratio:.3f}; at most {limit}: {verdict(ratio <= limit)}")
 
 
-def scale(full: bool) -> None:
-    """Whole runs of the command, each in a process of its own for the sake of its peak memory."""
-    small = {
-        "network": {"grid": {"columns": 10, "rows": 10, "pitch_m": 30}},
-        "radio": {"pdr": 0.9},
-        "tags": {"per_node": 2, "period_s": 600, "start_s": 1800},
-    }
-    scenarios = {
-        "100 nodes, 200 tags, 2 hours": {**small, "duration_s": 2 * 3600},
-        "100 nodes, 200 tags, 12 hours": {**small, "duration_s": 12 * 3600},
-    }
-    if full:
-        scenarios["100 nodes, 200 tags, a week"] = {**small, "duration_s": 7 * 86_400}
-        scenarios["1,000 nodes, 6,000 tags, an hour"] = {
-            "network": {"grid": {"columns": 40, "rows": 25, "pitch_m": 30}},
-            "radio": {"pdr": 0.9},
-            "tags": {"per_node": 6, "period_s": 60, "start_s": 1800},
-            "duration_s": 3600,
-        }
-    print("CPU seconds of simulation, transmissions, and peak memory of the whole command")
-    for title, scenario in scenarios.items():
-        with tempfile.TemporaryDirectory() as name:
+class Loop(NamedTuple):
+    cpu_s: float
+    """Of simulating and scheduling."""
+    transmissions: int
+    delivery: float
+    peak_mb: float
+    """Of the whole command."""
+
+    def __str__(self) -> str:
+        return f"{self.cpu_s:.1f} s, {self.transmissions:,} sent, {self.delivery:.2%} read, {self.peak_mb:.0f} MB"
+
+
+def run_loop(scenario: dict | str, **variables: str) -> Loop:
+    """`tagloom run`, in a process of its own for the sake of its peak memory."""
+    with tempfile.TemporaryDirectory() as name:
+        if isinstance(scenario, dict):
             Path(name, "s.yaml").write_text(json.dumps(scenario))
-            command = [str(Path(sys.executable).with_name("tagloom")), "run", "s.yaml", "--out", "out"]
-            _, peak_mb = measure(command, Path(name))
-            cpu_s = json.loads(Path(name, "out/timing.json").read_text())["simulate_s"]
-            summary = json.loads(Path(name, "out/summary.json").read_text())
-        sent, tags = summary["network"]["transmissions"], summary["tags"]
-        readings = f", {tags['readings_delivered'] / tags['reads_due']:.1%} of readings"
-        print(
-            f"  {title}: {cpu_s:.1f} s, {sent:,} sent ({1e6 * cpu_s / sent:.1f} us each){readings}, "
-            f"{peak_mb:.0f} MB; under 1,000 MB: {verdict(peak_mb < 1000)}"
+            scenario = "s.yaml"
+        command = [str(Path(sys.executable).with_name("tagloom")), "run", scenario, "--out", "out"]
+        _, peak_mb = measure(command, Path(name), **variables)
+        timing = json.loads(Path(name, "out/timing.json").read_text())
+        summary = json.loads(Path(name, "out/summary.json").read_text())
+    delivery = summary["tags"]["readings_delivered"] / summary["tags"]["reads_due"]
+    return Loop(
+        timing["simulate_s"] + timing["schedule_s"], summary["network"]["transmissions"], delivery, peak_mb
+    )
+
+
+def tagged_grid(columns: int, rows: int, roots: tuple[int, int] | None, **tags: int) -> dict:
+    """GRID-60's grid with tags. `roots` is how many stand evenly across and down; by default one."""
+    network: dict = {"grid": {"columns": columns, "rows": rows, "pitch_m": 30}}
+    if roots:
+        across, down = roots
+        network["roots"] = [
+            (2 * j + 1) * rows // (2 * down) * columns + (2 * i + 1) * columns // (2 * across) + 1
+            for j in range(down)
+            for i in range(across)
+        ]
+    return {"network": network, "radio": {"pdr": 0.9}, "tags": {"start_s": 1800, **tags}, "duration_s": 3600}
+
+
+def loops(full: bool) -> None:
+    release, days = os.environ.get("TAGLOOM_0_1"), 7 if full else 1
+    print("Closed loops, beside release 0.1.0")
+    long = tagged_grid(10, 10, None, per_node=2, period_s=600) | {"duration_s": days * 86_400}
+    workloads = [(f"100 nodes and 200 tags for {24 * days} hours", long, 0.10)]
+    if full:
+        workloads.append(("warehouse", "warehouse", 0.25))
+        workloads.append(
+            ("1,000 nodes, 2 roots", tagged_grid(40, 25, (2, 1), per_node=5, period_s=300), 0.25)
         )
+    for title, scenario, limit in workloads:
+        print(f"  {title}: {(ours := run_loop(scenario))}", flush=True)
+        if release:
+            ratio = ours.cpu_s / (old := run_loop(scenario, PYTHONPATH=release)).cpu_s
+            print(f"    0.1.0: {old}; ratio {ratio:.3f}; at most {limit}: {verdict(ratio <= limit)}")
+
+
+def scale(full: bool) -> None:
+    print("An hour with 5 tags a node, and a root for each 500 nodes")
+    each_us = []
+    for columns, rows, roots in ((40, 25, (2, 1)), (100, 100, (5, 4)) if full else (50, 40, (2, 2))):
+        loop = run_loop(tagged_grid(columns, rows, roots, per_node=5, period_s=300))
+        each_us.append(1e6 * loop.cpu_s / loop.transmissions)
+        print(f"  {columns * rows:,} nodes: {loop}, {each_us[-1]:.0f} us each", flush=True)
+    growth = each_us[1] / each_us[0]
+    print(f"  {growth:.2f} times as long for each transmission; at most 2: {verdict(growth <= 2)}")
+    print(f"  under 2,000 MB: {verdict(loop.peak_mb < 2000)}")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (calibration, speed, scale)}
+    parts = {part.__name__: part for part in (calibration, speed, loops, scale)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--full", action="store_true", help="more seeds, a week, and 1,000 nodes with tags")
+    parser.add_argument("--full", action="store_true", help="more seeds, a week, and 10,000 nodes")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part {min(unknown)}")

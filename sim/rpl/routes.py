@@ -16,6 +16,7 @@ route. No timer removes a route: each holds its time of expiry, which is checked
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from simpy import Environment
@@ -159,6 +160,15 @@ class Routes(ABC):
         return len(table) < self._max_routes or target in table
 
 
+@dataclass(slots=True)
+class _Child:
+    review: Timer
+    review_us: int
+    """When that fires, which is no later than the end of the child's last route."""
+    expiries_us: dict[int, int] = field(default_factory=dict)
+    """Of the routes through it, by target."""
+
+
 class Storing(Routes):
     """Each node keeps a next hop for every descendant. A child is the next hop of some route."""
 
@@ -167,8 +177,7 @@ class Storing(Routes):
     def __init__(self, context: RplContext, routers: Sequence[Router]) -> None:
         super().__init__(context, routers)
         self._tables: list[RouteTable] = [{} for _ in routers]
-        self._children: list[dict[int, Timer]] = [{} for _ in routers]
-        """For each node and child, a timer that fires when the child's last route might be gone."""
+        self._children: list[dict[int, _Child]] = [{} for _ in routers]
         self._max_children = (context.settings.max_neighbours or sys.maxsize) - 1
 
     def route(self, target: int) -> tuple[int, tuple[int, ...]] | None:
@@ -187,8 +196,8 @@ class Storing(Routes):
 
     def forget(self, node: int) -> None:
         self._tables[node].clear()
-        for timer in self._children[node].values():
-            timer.stop()
+        for child in self._children[node].values():
+            child.review.stop()
         self._children[node].clear()
         self._routers[node].child_entries = 0
 
@@ -227,14 +236,17 @@ class Storing(Routes):
         ):
             self.refused_daos += 1
             return False
-        former = self._child_towards(node, target)
-        table[target] = (child, int(self._env.now) + self._lifetime_us)
-        if child not in children:
-            children[child] = Timer(self._env, partial(self._review_child, node, child))
-            children[child].start(self._lifetime_us)
+        former, expiry_us = table.get(target, (child, 0))[0], int(self._env.now) + self._lifetime_us
+        table[target] = (child, expiry_us)
+        if is_new := child not in children:
+            children[child] = _Child(Timer(self._env, partial(self._review_child, node, child)), expiry_us)
+            children[child].review.start(self._lifetime_us)
+        children[child].expiries_us[target] = expiry_us
+        if is_new:
             self._routers[node].child_entries = len(children)
             self._events.child_added(node, child)
-        if former is not None and former != child:
+        if former != child and former in children:
+            children[former].expiries_us.pop(target, None)
             self._review_child(node, former)
         self._events.descendant_seen(node, target)
         return True
@@ -244,19 +256,20 @@ class Storing(Routes):
         via, expiry_us = self._tables[node].get(target, (None, 0))
         if via != child or expiry_us <= self._env.now + _NO_PATH_US:
             return False
-        self._tables[node][target] = (child, int(self._env.now) + _NO_PATH_US)
+        self._tables[node][target] = (child, expiry_us := int(self._env.now) + _NO_PATH_US)
+        self._children[node][child].expiries_us[target] = expiry_us
         self._review_child(node, child)
         return True
 
     def _review_child(self, node: int, child: int) -> None:
-        children = self._children[node]
-        last_us = max(
-            (expiry_us for via, expiry_us in self._tables[node].values() if via == child), default=0
-        )
-        if last_us > self._env.now:
-            children[child].start(last_us - self._env.now)
+        children, now_us = self._children[node], self._env.now
+        entry = children[child]
+        if (last_us := max(entry.expiries_us.values(), default=0)) > now_us:
+            if last_us < entry.review_us or not entry.review.running:
+                entry.review_us = last_us
+                entry.review.start(last_us - now_us)
         else:
-            children.pop(child).stop()
+            children.pop(child).review.stop()
             self._routers[node].child_entries = len(children)
             self._events.child_removed(node, child)
 

@@ -9,6 +9,7 @@ there. Two things differ:
   both.
 """
 
+from functools import lru_cache
 from typing import Literal
 
 from ...common.errors import SettingError
@@ -19,6 +20,7 @@ from .cells import Cell, Lane
 from .view import MeshView
 
 _FIRST_UNICAST_OFFSET = 2  # in Contiki-NG 5.0, after the common cell's and the beacons'
+_LANES_PER_NODE = 32  # chosen: so many are remembered, which affects only speed
 
 
 class Orchestra(Schedule):
@@ -48,6 +50,7 @@ class Orchestra(Schedule):
         self._add_slotframes()
         self._hashes = [number % 256 for number in self.numbers]
         self._confirmed: set[int] = set()
+        self._unicast_lane = lru_cache(_LANES_PER_NODE * len(self.numbers))(self._make_lane)
         self._children: list[set[int]] = [set() for _ in self.numbers]
         # Beacon cells can fall on any slot, so they cannot be kept: they yield to tag reads.
         self.kept = ((rules.common_slots, frozenset({0})),)
@@ -82,12 +85,13 @@ class Orchestra(Schedule):
             return self._to_root.lane([(self._hashes[node], self._offset(neighbour))])
         if neighbour == BROADCAST:
             return self._common.lane([(0, self._common_offset)])
+        slots = tuple(self._sending_slots(node))
+        return self._unicast_lane(node, neighbour, self._listens_for(neighbour, node), slots)
+
+    def _make_lane(self, node: int, neighbour: int, has_cell: bool, sending_slots: tuple[int, ...]) -> Lane:
         # In Contiki-NG these cells are for no neighbour in particular, so each one counts down every backoff.
-        countdown = [
-            (self._common.length, 0),
-            *((self._rules.unicast_slots, slot) for slot in self._sending_slots(node)),
-        ]
-        if self._listens_for(neighbour, node):
+        countdown = [(self._common.length, 0), *((self._rules.unicast_slots, slot) for slot in sending_slots)]
+        if has_cell:
             return self._unicast.lane(self._cells(node, neighbour), countdown=countdown)
         return self._common.lane([(0, self._common_offset)], countdown=countdown)
 
@@ -148,12 +152,11 @@ class Orchestra(Schedule):
 
     def _cells(self, sender: int, receiver: int) -> list[Cell]:
         """The cells of one direction of a link, in the unicast slotframe."""
-        hashes = self._hashes
-        slot = {
-            "receiver": hashes[receiver],
-            "sender": hashes[sender],
-            "link": hashes[sender] + 264 * hashes[receiver],
-        }[self._rules.unicast]
+        hashes, rule = self._hashes, self._rules.unicast
+        if rule == "link":
+            slot = hashes[sender] + 264 * hashes[receiver]
+        else:
+            slot = hashes[receiver if rule == "receiver" else sender]
         return [(slot, self._offset(receiver))]
 
     def _offset(self, receiver: int) -> int:
