@@ -190,7 +190,8 @@ class Loop(NamedTuple):
     """Of the whole command."""
 
     def __str__(self) -> str:
-        return f"{self.cpu_s:.1f} s, {self.transmissions:,} sent, {self.delivery:.2%} read, {self.peak_mb:.0f} MB"
+        work = f"{self.transmissions:,} sent, {self.delivery:.2%} read"
+        return f"{self.cpu_s:.1f} s, {work}, {self.peak_mb:.0f} MB"
 
 
 def run_loop(scenario: dict | str, **variables: str) -> Loop:

@@ -136,10 +136,17 @@ class Node:
         if self.transport:
             self.transport.bearings.set_rpl_parent(address, asn)
 
-    def hear_beacon(self, sender: int, asn: int) -> None:
-        """On a planned network, a neighbour's beacon has arrived."""
-        if self._advance(asn) and self.transport:
-            self.transport.bearings.hear_beacon(sender, asn)
+    def hear_beacon(self, sender: int, asn: int) -> bool:
+        """On a planned network, a neighbour's beacon has arrived.
+
+        Returns whether the node now follows another neighbour. If not, it has at most put its next poll off.
+        """
+        if not (self._advance(asn) and self.transport):
+            return False
+        bearings = self.transport.bearings
+        guide = bearings.guide
+        bearings.hear_beacon(sender, asn)
+        return bearings.guide != guide
 
     def receive(self, data: bytes, asn: int, wired: bool = False, sender: int = 0) -> bool:
         """Take a message from the neighbour `sender` or, if `wired`, from a line on the node's own port.

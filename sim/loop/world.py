@@ -267,8 +267,8 @@ class World:
             self.dispatch(index)
 
     def _on_beacon(self, index: NodeIndex, sender: NodeIndex) -> None:
-        if self._planned and index not in self.mesh.roots:
-            self.nodes[index].hear_beacon(address_of(sender), self.clocks.asn(index))
+        is_wanted = self._planned and index not in self.mesh.roots
+        if is_wanted and self.nodes[index].hear_beacon(address_of(sender), self.clocks.asn(index)):
             self.dispatch(index)
 
     def _on_state(self, index: NodeIndex, state: str) -> None:
