@@ -15,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from floors import floor_scenario
 from targets import verdict
 
 TWICE = """
@@ -32,28 +33,54 @@ print(json.dumps([marks[1], marks[2] - marks[1], peak_kb / 1024]))
 """
 # Columns, rows and pitch, under the log-distance model. In `dense` nearly every node hears every other.
 SHAPES = {"dense": (16, 15, 1.0), "corridor": (120, 2, 3.0), "hosts": (16, 15, 8.0), "hall": (120, 90, 9.0)}
+SIDES = {"36 nodes": 6, "144": 12}
+FEATURES = {
+    "Orchestra": "",
+    "with --pcap": "--pcap run.pcap",
+    "with --trace": "--trace run.json",
+    "ALICE": "--set tsch.schedule=alice",
+    "three flows": "--set 'traffic=[{direction: reply}, {direction: peer}, {direction: broadcast}]'",
+    "batteries run down": "--set battery.capacity_mah=0.5",
+    "plug-in objective": "--set rpl.objective={in}/own.py:Thrifty",
+    "all nodes move": "--set mobility.model=random-waypoint",
+}
+OBJECTIVE = """
+from tagloom.sim.rpl import Mrhof
+class Thrifty(Mrhof):
+    def metric(self, node):
+        return node.battery
+    def surcharge(self, node, neighbour):
+        return 2000 * (1 - neighbour.metric)
+"""
+# Each case is a command, and by name the inputs that take the place of its `{}`.
 CASES = {
-    "init": "init",
-    "check, office": "check office",
-    "check, warehouse": "check warehouse",
-    "schedule, 23 nodes, 46 tags": "schedule {in}/small.csv --tags {in}/small-tags.csv",
-    "schedule, dense: 240 nodes, 4,800 tags": "schedule {in}/dense.csv --tags {in}/dense-tags.csv",
-    "schedule, corridor: 240 nodes, 4,800 tags": "schedule {in}/corridor.csv --tags {in}/corridor-tags.csv",
-    "schedule, 15,000 tags on 5 hosts": "schedule {in}/hosts.csv --tags {in}/hosts-tags.csv",
-    "schedule, 10,800 nodes, 54,000 tags": "schedule {in}/hall.csv --tags {in}/hall-tags.csv --json",
-    "run, office": "run office --out {in}/office",
-    "run, dense: 240 nodes, 480 tags": "run {in}/dense.yaml",
-    "run, corridor: 240 nodes, 480 tags": "run {in}/corridor.yaml",
-    "run, 240 nodes, 480 tags on 5 hosts": "run {in}/hosts.yaml --out {in}/run",
-    "report, office": "report {in}/office",
-    "report with figures, 240 nodes": "report {in}/run --figures figures",
-    "compare, 23 nodes, 40 instances": "compare density --draws 10 --workers 1",
-    "compare, corridor, 40 instances": "compare {in}/corridor.csv --draws 10 --workers 1",
-    "sweep, office, 4 runs": "sweep office --vary tags.per_node=2,5 --seeds 2 --workers 1",
-    "advise, office": "advise office --seeds 2 --top 2 --workers 1",
-    "sparsify, office": "sparsify office",
-    "sparsify, corridor": "sparsify {in}/corridor.yaml",
-    "train gnn, 20 steps": "train gnn --set steps=20 --set graphs=20 --device cpu",
+    "init": ("init", {"starter": ""}),
+    "check": ("check {}", {"office": "office", "warehouse": "warehouse"}),
+    "schedule": (
+        "schedule {in}/{}.csv --tags {in}/{}-tags.csv --json",
+        {"23 nodes": "small", "dense": "dense", "corridor": "corridor", "5 hosts": "hosts", "hall": "hall"},
+    ),
+    "place": ("place {in}/place-{}.yaml", {"200 tags": 200, "2,000": 2000}),
+    "run, office": ("run office --out {in}/office", {"23 nodes": ""}),
+    "run, 480 tags": (
+        "run {in}/{}.yaml --out {in}/{}",
+        {"dense": "dense", "corridor": "corridor", "5 hosts": "hosts"},
+    ),
+    "run, one second": (
+        "run {in}/walls-{}.yaml --out {in}/walls-{}",
+        {"1,000 nodes": 1000, "10,000": 10_000},
+    ),
+    **{f"run, {name}": (f"run {{in}}/grid-{{}}.yaml {more}", SIDES) for name, more in FEATURES.items()},
+    "report": ("report {in}/{}", {"office": "office", "10,000 nodes": "walls-10000"}),
+    "report --figures": ("report {in}/{} --figures figures", {"5 hosts": "hosts"}),
+    "compare, 40 instances": (
+        "compare {} --draws 10 --workers 1",
+        {"23 nodes": "density", "corridor": "{in}/corridor.csv"},
+    ),
+    "sweep, 4 runs": ("sweep office --vary tags.per_node=2,5 --seeds 2 --workers 1", {"office": ""}),
+    "advise": ("advise office --seeds 2 --top 2 --workers 1", {"office": ""}),
+    "sparsify": ("sparsify {}", {"office": "office", "corridor": "{in}/corridor.yaml"}),
+    "train gnn": ("train gnn --set steps=20 --set graphs=20 --device cpu", {"20 steps": ""}),
 }
 
 
@@ -80,6 +107,37 @@ def write_inputs(folder: Path) -> None:
         tags(f"{name}-few.csv", hosts, 480)
         scenario = {"network": {"links": f"{name}.csv"}, "tags": {"file": f"{name}-few.csv", "start_s": 1800}}
         (folder / f"{name}.yaml").write_text(json.dumps(scenario))
+
+
+def write_scenarios(folder: Path) -> None:
+    scenarios = {f"place-{tags}": floor_scenario("shelves", tags, 77, folder) for tags in (200, 2000)}
+    radio, rng = {"model": "log-distance", "exponent": 3.5}, np.random.default_rng(77)
+    for side in SIDES.values():
+        scenarios[f"grid-{side}"] = {
+            "duration_s": 300,
+            "network": {"grid": {"columns": side, "rows": side, "pitch_m": 11}},
+            "radio": radio,
+            "tsch": {"schedule": "orchestra"},
+            "traffic": {"period_s": 30},
+        }
+    for nodes in 1000, 10_000:
+        size_m, walls = [800, nodes * 0.08], folder / f"walls-{nodes}.csv"
+        starts_m = rng.uniform(0, size_m, (nodes, 2))
+        rows = np.hstack([starts_m, starts_m + rng.normal(0, 4, (nodes, 2)), np.full((nodes, 1), 3)])
+        np.savetxt(walls, rows, "%.3f", ",", header="x1,y1,x2,y2,loss_db", comments="")
+        roots = [str(root) for root in range(250, nodes, 500)]
+        scenarios[f"walls-{nodes}"] = {
+            "duration_s": 1,
+            "network": {"grid": {"columns": 100, "rows": nodes // 100, "pitch_m": 8}, "roots": roots},
+            "floor": {"walls_file": str(walls)},
+            "radio": radio,
+            "tags": {"per_node": 5, "period_s": 300, "start_s": 0},
+            "tsch": {"schedule": "orchestra"},
+            "control": {"mode": "oracle"},
+        }
+    for name, scenario in scenarios.items():
+        (folder / f"{name}.yaml").write_text(json.dumps(scenario))
+    (folder / "own.py").write_text(OBJECTIVE)
 
 
 def measure(command: str, inputs: Path, **environment: str) -> list[float]:
@@ -118,14 +176,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         inputs = Path(name)
         write_inputs(inputs)
+        write_scenarios(inputs)
         cold_s, _, _ = measure("run office", inputs, NUMBA_CACHE_DIR=str(inputs / "cache"))
         print(f"the first run of office on a machine, which compiles: {cold_s:.1f} s\n")
-        print("| Case | Command | Python call | Memory |\n|---|---|---|---|")
-        for case, command in CASES.items():
+        print("| Case | Inputs | Command, s | Python call, s | MB |\n|---|---|---|---|---|")
+        for case, (command, values) in CASES.items():
             if not only or any(word in case for word in only):
-                first_s, again_s, peak_mb = measure(command, inputs)
-                note = f" target 1 s: {verdict(again_s <= 1)}" if case == "run, office" else ""
-                print(f"| {case} | {first_s:.1f} s | {again_s:.2f} s | {peak_mb:.0f} MB |{note}", flush=True)
+                found = np.array([measure(command.replace("{}", str(v)), inputs) for v in values.values()])
+                first, again = (" / ".join(f"{s:.1f}" for s in times_s) for times_s in found.T[:2])
+                note = f" target 1 s: {verdict(found[0, 1] <= 1)}" if case == "run, office" else ""
+                row = case, " / ".join(values), first, again, f"{found[:, 2].max():.0f}"
+                print(f"| {' | '.join(row)} |{note}", flush=True)
 
 
 if __name__ == "__main__":
