@@ -10,6 +10,7 @@ answer costs a few looks, however many nodes wait.
 from collections import defaultdict
 from collections.abc import Callable
 from heapq import heappop, heappush
+from itertools import chain
 from typing import Protocol
 
 from ...wire.control import Command, Query
@@ -84,8 +85,9 @@ class CommandQueue:
         self._deadlines: dict[NodeRecord, int] = {}  # the slot in which each of those is given up
         self._urgent: _Queues = defaultdict(dict)
         self._others: _Queues = defaultdict(dict)
-        self._ready: dict[int, None] = {}  # the relays whose queues are worth a look
-        self._held: defaultdict[int, dict[int, None]] = defaultdict(dict)  # the others, by the full relay
+        self._held: dict[int, dict[int, None]] = {}  # by relay, the places whose queues wait for its room
+        self._holders: dict[int, int] = {}  # the same, by place
+        self._freed: dict[int, None] = {}  # the relays that may have room again
         self._line_free_asn: dict[int, int] = {}
         self._busy_lines: list[tuple[int, int]] = []  # a heap of those slots that lie ahead, with their lines
 
@@ -180,8 +182,7 @@ class CommandQueue:
         for queues in (self._urgent, self._others):
             for place, queue in list(queues.items()):
                 queues[place] = dict.fromkeys(filter(has_command, queue))
-                if not queues[place]:
-                    del queues[place]
+                self._close_if_empty(queues, place)
 
     def serve(self, asn: int, next_command: Callable[[NodeRecord, int], Command | None]) -> None:
         """Send each woken node its next command, which is told its stamp, as far as there is room."""
@@ -197,8 +198,7 @@ class CommandQueue:
                 self._hold(place, full)
                 continue
             del queues[place][node]
-            if not queues[place]:
-                del queues[place]
+            self._close_if_empty(queues, place)
             if node in self._asked:
                 continue
             if route is None:
@@ -212,26 +212,36 @@ class CommandQueue:
                     self._ask(node, body, stamp, self._courier.line_of(route), asn)
 
     def _next_queue(self, asn: int) -> tuple[_Queues, int] | None:
-        """One whose place has room. The nodes that have waited at a relay come before those just woken."""
-        freed = [*self._courier.pace.take_freed(asn)]
+        """One that is worth a look. The nodes that have waited at a relay come before those just woken."""
+        self._freed.update(dict.fromkeys(self._courier.pace.take_freed(asn)))
         while self._busy_lines and self._busy_lines[0][0] <= asn:
-            freed.append(heappop(self._busy_lines)[1])
-        for relay in freed:
-            if relay in self._held and self._has_room(relay, asn):
-                self._ready.update(self._held.pop(relay))
+            self._freed[heappop(self._busy_lines)[1]] = None
         if not self._has_room(EVERYWHERE, asn):
             return None
-        for place in [place for place in self._ready if not (place in self._urgent or place in self._others)]:
-            del self._ready[place]
-        for queues in (self._urgent, self._others):
-            for place in (*self._ready, EVERYWHERE):
+        self._freed = {
+            relay: None for relay in self._freed if self._held.get(relay) and self._has_room(relay, asn)
+        }
+        for queues in filter(None, (self._urgent, self._others)):
+            waiting = (place for relay in self._freed for place in self._held[relay])
+            for place in chain(waiting, [EVERYWHERE]):
                 if place in queues:
                     return queues, place
         return None
 
     def _hold(self, place: int, full_relay: int) -> None:
-        self._ready.pop(place, None)
-        self._held[full_relay][place] = None
+        self._release(place)
+        self._held.setdefault(full_relay, {})[place] = None
+        self._holders[place] = full_relay
+
+    def _release(self, place: int) -> None:
+        if place in self._holders:
+            del self._held[self._holders.pop(place)][place]
+
+    def _close_if_empty(self, queues: _Queues, place: int) -> None:
+        if not queues[place]:
+            del queues[place]
+            if place not in self._urgent and place not in self._others:
+                self._release(place)
 
     def _has_room(self, place: int, asn: int) -> bool:
         if self._line_free_asn.get(place, 0) > asn:

@@ -302,15 +302,16 @@ class Node:
         self.pending = table
         self._advance(self._asn)
 
-    def at_rest_until(self, asn: int) -> int:
+    def at_rest_until(self, asn: int) -> int | None:
         """For a simulation: until which slot the node only follows its table, if all its windows go well.
 
-        That is when it would ask for its lease, which each beat puts off. It is 0 if the node is not at rest.
+        That is when it would ask for its lease, which each beat puts off. It is None if the node is not at
+        rest.
         """
         is_busy = self.pending or self._hello_asn is not None or (self.survey and self.survey.end_asn > asn)
         if is_busy or not (self.synced and self.transport and self.transport.is_at_rest(asn)):
-            return 0
-        return self._alarm_asn or 0
+            return None
+        return self._alarm_asn
 
     @property
     def own_readings(self) -> list[wire.Reading]:

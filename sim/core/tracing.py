@@ -25,7 +25,9 @@ from .timer import SECOND_US, call_at, microseconds
 
 ROW_POINTS = ("packet", "reading", "event", "radio")
 """The points that motes have too."""
-POINTS = (*ROW_POINTS, "frame", "listen", "carrier", "read")
+SLOT_POINTS = ("frame", "listen", "carrier", "read")
+"""Those that need every slot to be played."""
+POINTS = (*ROW_POINTS, *SLOT_POINTS)
 
 
 class Listening(NamedTuple):
@@ -93,6 +95,7 @@ class TracePoints:
     def __init__(self, env: Environment, ids: Sequence[str], tracers: Iterable[object] = ()) -> None:
         self.env, self.ids = env, ids
         self._tracers = [(subscriptions(tracer), *window_us(tracer)) for tracer in tracers]
+        self._slot_windows_us = [window for point in SLOT_POINTS for window in self.windows_us(point)]
         self._subscribe()
         for edge_us in {edge for _, *edges in self._tracers for edge in edges} - {0, float("inf")}:
             call_at(env, int(edge_us), self._subscribe)
@@ -100,6 +103,10 @@ class TracePoints:
     def windows_us(self, point: str) -> list[tuple[int, float]]:
         """When each of a point's subscribers wants it."""
         return [(start_us, end_us) for methods, start_us, end_us in self._tracers if point in methods]
+
+    def wants_slots(self, from_us: int, until_us: int) -> bool:
+        """Whether anybody subscribes to one of `SLOT_POINTS` at some time in this span."""
+        return any(start_us < until_us and from_us < end_us for start_us, end_us in self._slot_windows_us)
 
     def note(
         self, node: NodeIndex | None, event: str, peer: NodeIndex | None = None, detail: str | None = None

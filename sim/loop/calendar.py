@@ -46,12 +46,12 @@ class Calendar:
         return -(-int(self._env.now) // self._slot_us)
 
     def book(self, key: int, asn: int | None) -> None:
-        """Unless it has an earlier one."""
+        """Give `key` an appointment in slot `asn`, unless it has an earlier one."""
         if asn is not None and asn < self._wanted.get(key, asn + 1):
             self.move(key, asn)
 
     def move(self, key: int, asn: int) -> None:
-        """In place of the one that it has, if any."""
+        """Give `key` an appointment in slot `asn`, in place of any that it has."""
         if asn < self._entered.get(key, asn + 1):
             self._entered[key] = asn = max(asn, self.next_asn)
             if asn in self._keys:

@@ -1,9 +1,18 @@
 """Each modelled node's own idea of the time: its count of slots, and its clock's error."""
 
+from typing import Any
+
 import numpy as np
 
+from ...common.kernels import helper
 from ..core.addresses import NodeIndex
 from ..mesh import Mesh
+
+
+@helper
+def ahead_us(offsets_us: Any, drifts: Any, node: Any, other: Any, time_us: Any) -> Any:
+    """How much earlier than `other` the node begins a slot. The last three may be arrays."""
+    return offsets_us[node] - offsets_us[other] + (drifts[node] - drifts[other]) * time_us
 
 
 class Clocks:
@@ -17,16 +26,16 @@ class Clocks:
         self.half_guard_us = mesh.tsch_settings.guard_us // 2
         self.offsets_us = np.frombuffer(self._offsets_us)
         """A view of the MAC's. A clock's error is its offset plus its drift times the time."""
-        self.drifts = np.array([state.drift for state in self._states])
+        self._drifts = [state.drift for state in self._states]
+        self.drifts = np.array(self._drifts)
 
     def asn(self, node: NodeIndex) -> int:
         """The current slot, as `node` counts it."""
         return int(self._env.now) // self._slot_us - self.origin_asn[node]
 
     def ahead_us(self, node: NodeIndex, other: NodeIndex) -> float:
-        """How much earlier than `other` the node begins a slot."""
-        drift = self._states[node].drift - self._states[other].drift
-        return self._offsets_us[node] - self._offsets_us[other] + drift * self._env.now
+        """The function of that name, now."""
+        return ahead_us(self._offsets_us, self._drifts, node, other, self._env.now)
 
     def agree(self, node: NodeIndex, other: NodeIndex) -> bool:
         """Whether a frame of the one falls within the other's guard time."""

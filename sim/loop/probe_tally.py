@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...common.kernels import compiled
 from ..core.addresses import NodeIndex
 from ..environment.compiled_rule import Floats, Ints
-from .clocks import Clocks
+from .clocks import Clocks, ahead_us
 
 _SENDER, _RSSI_DBM, _HOPPED, _COUNT, _ORDER = range(5)
 """The columns of a hash table. A place is free while its count is 0."""
@@ -73,8 +73,7 @@ def _add(
     places, crowded, found = tables.shape[1], np.empty(len(listeners), np.int64), 0
     for at in range(len(listeners)):
         listener, sender, rssi_dbm = listeners[at], senders[at], round(strengths_dbm[at])
-        ahead_us = offsets_us[listener] - offsets_us[sender] + (drifts[listener] - drifts[sender]) * now_us
-        if abs(ahead_us) > half_guard_us:
+        if abs(ahead_us(offsets_us, drifts, listener, sender, now_us)) > half_guard_us:
             continue
         heard[listener] += 1
         table, place = tables[listener], ((2 * sender + hopped) * _SCATTER) & (places - 1)

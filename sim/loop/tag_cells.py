@@ -75,6 +75,7 @@ class TagCells:
         self.played: list[PlayedCell] | None = None
         """Set it to a list to have the cells recorded."""
         self.attempts = self.carriers = self.spoiled_by_other_version = 0
+        """Totals for the record. A fast-forwarded period adds to the first two."""
 
     def book(self, index: int) -> None:
         """Look up a node's next cell, because its tables have changed or it has finished with one."""

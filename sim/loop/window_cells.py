@@ -11,10 +11,10 @@ Only the slots in which something can happen are visited:
 Draws are keyed by the slot and the node, so that `fast_forward` can make the same ones.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
 
 from ...control import slots
 from ...control.node import Action, Node, Role, Table
@@ -24,14 +24,13 @@ from ...wire.control import WindowKind
 from ..core.addresses import NodeIndex, address_of, index_of
 from ..core.nodesets import node_set
 from ..core.packet import BROADCAST, Frame, Kind, Packet, Transmission
-from ..core.streams import DRAWS_PER_KEY
 from ..core.tracing import Listening
 from ..environment.channel_links import AUDIBLE_PDR
 from ..environment.compiled_rule import compiled_draw_at
 from ..mesh import Mesh
 from .calendar import Calendar, Turn
 from .clocks import Clocks
-from .window_outcomes import ACK_AIR_BYTES, Outcome, payload_of, prices
+from .window_outcomes import ACK_AIR_BYTES, Outcome, count, draw_key, payload_of, prices, radio_us
 
 _SILENCE, _IDLE = Outcome.SILENCE, Cause.IDLE  # globals are found faster than an enumeration's members
 
@@ -51,7 +50,9 @@ class _Vigil:
     sent: _Sending | None
     last_asn: int
     """Of its window, by the run's count."""
-    unvisited_slots: int
+    unpaid_slots: int
+    """Those to come, and those that have passed without a visit."""
+    is_traced: bool
 
 
 def _planned_between(from_asn: int, end_asn: int) -> int:
@@ -80,6 +81,7 @@ class WindowCells:
         self._ran_asn = -1
         self._sequence = 0
         self._vigils: dict[NodeIndex, _Vigil] = {}
+        mesh.in_arrears.append(self._settle_vigils)
 
     def book(self, index: NodeIndex) -> None:
         node, origin = self._nodes[index], self._clocks.origin_asn[index]
@@ -90,12 +92,16 @@ class WindowCells:
             vigil = None
         if not (node.synced and node.transport):
             return
-        if vigil and from_asn <= vigil.last_asn and not (self._trace.frame or self._trace.listen):
+        if vigil and from_asn <= vigil.last_asn and not vigil.is_traced:
             knock_asn = node.transport.next_knock_asn(from_asn - origin)
             self.calendar.book(index, vigil.last_asn)
             self.calendar.book(index, None if knock_asn is None else knock_asn + origin)
         elif (asn := node.transport.next_asn(from_asn - origin)) is not None:
             self.calendar.book(index, asn + origin)
+
+    def _settle_vigils(self) -> None:
+        for index, vigil in self._vigils.items():
+            self._pay(index, vigil, max(self.calendar.next_asn, self._ran_asn + 1))
 
     def _run(self, indices: list[NodeIndex], asn: int) -> None:
         self._ran_asn, origins, nodes = asn, self._clocks.origin_asn, self._nodes
@@ -122,7 +128,7 @@ class WindowCells:
             elif index in vigils and (sent := vigils[index].sent):
                 senders[channel][index] = sent
         for entry in vigils.values():
-            entry.unvisited_slots -= 1
+            entry.unpaid_slots -= 1
         reached = {self._listen(index, channel, senders[channel], asn) for index, channel in listeners}
         for channel, sending in senders.items():
             for index, sent in sending.items():
@@ -143,25 +149,30 @@ class WindowCells:
                 _Sending(action, node.frame(action, asn - origin)) if action.role is Role.BROADCAST else None
             )
             length = _planned_between(found[1], found[2])
-            self._vigils[index] = _Vigil(node.active, action, sent, origin + found[2] - 1, length)
+            end_asn, slot_us = origin + found[2], self._mesh.slot_us
+            is_traced = self._trace.wants_slots(asn * slot_us, end_asn * slot_us)
+            self._vigils[index] = _Vigil(node.active, action, sent, end_asn - 1, length, is_traced)
 
     def _end_vigil(self, index: NodeIndex, end_asn: int) -> None:
-        """Pay for its slots before `end_asn` that were not visited."""
-        vigil, origin = self._vigils.pop(index), self._clocks.origin_asn[index]
-        vigil.unvisited_slots -= _planned_between(end_asn - origin, vigil.last_asn + 1 - origin)
+        self._pay(index, self._vigils.pop(index), end_asn)
+
+    def _pay(self, index: NodeIndex, vigil: _Vigil, end_asn: int) -> None:
+        """For its slots before `end_asn` that were not visited."""
+        origin = self._clocks.origin_asn[index]
+        to_come = _planned_between(end_asn - origin, vigil.last_asn + 1 - origin)
+        passed, vigil.unpaid_slots = vigil.unpaid_slots - to_come, to_come
         if sent := vigil.sent:
-            self._tsch.frames_by_cause[sent.cause] += vigil.unvisited_slots
-            self._charge(index, Outcome.BROADCAST, sent.cause, sent.air_bytes, vigil.unvisited_slots)
+            self._tsch.frames_by_cause[sent.cause] += passed
+            self._charge(index, Outcome.BROADCAST, sent.cause, sent.air_bytes, passed)
         else:
-            self._charge(index, _SILENCE, _IDLE, 0, vigil.unvisited_slots)
+            self._charge(index, _SILENCE, _IDLE, 0, passed)
 
     def _charge(self, index: NodeIndex, outcome: int, cause: Cause, air_bytes: int, times: int = 1) -> None:
-        tx_us, rx_us, tx_us_per_byte, rx_us_per_byte = self._prices[outcome]
-        tx_us, rx_us = tx_us + tx_us_per_byte * air_bytes, rx_us + rx_us_per_byte * air_bytes
+        tx_us, rx_us = radio_us(self._prices[outcome], air_bytes)
         self._meter.charge(index, cause, times * tx_us, times * rx_us)
 
     def _key_of(self, index: NodeIndex, asn: int) -> int:
-        return self.key + (asn * len(self._nodes) + index) * DRAWS_PER_KEY
+        return draw_key(self.key, len(self._nodes), index, asn)
 
     def _listen(
         self, index: NodeIndex, channel: int, sending: dict[NodeIndex, _Sending], asn: int
@@ -170,7 +181,7 @@ class WindowCells:
         medium, now_us = self._mesh.medium, asn * self._mesh.slot_us
         if asn % slots.FRAME_SLOTS == slots.SPARE_SLOT:
             self._charge(index, _SILENCE, _IDLE, 0, -1)  # a knock cell is counted as idle listening already
-        draw = map(compiled_draw_at, count(self._key_of(index, asn))).__next__
+        draw = map(compiled_draw_at, itertools.count(self._key_of(index, asn))).__next__
         locked = medium.lock_on(index, node_set(sending), channel, now_us, draw) if sending else None
         if not locked or not self._clocks.agree(index, locked[0]):
             self._charge(index, _SILENCE, _IDLE, 0)
@@ -208,21 +219,20 @@ class WindowCells:
         if peer == BROADCAST:
             self._charge(index, Outcome.BROADCAST, sent.cause, sent.air_bytes)
             return
-        counts, now_us = self._tsch.counts, asn * self._mesh.slot_us
+        now_us = asn * self._mesh.slot_us
         answered = arrived and self._mesh.medium.acknowledges(
             peer, index, channel, now_us, ACK_AIR_BYTES, compiled_draw_at(self._key_of(index, asn))
         )
         if answered:
-            counts.acknowledged += 1
+            outcome = Outcome.ACKNOWLEDGED
             self._clocks.take_time(index, peer, now_us)
         elif arrived:
-            counts.ack_lost += 1
+            outcome = Outcome.ACK_LOST
         elif actions[peer].role is Role.RECEIVE and self._clocks.agree(index, peer):
-            counts.link_lost += 1
+            outcome = Outcome.LINK_LOST
         else:
-            counts.not_listening += 1
-        # The three ways to fail cost the same.
-        outcome = Outcome.ACKNOWLEDGED if answered else Outcome.ACK_LOST
+            outcome = Outcome.NOT_LISTENING
+        count(self._tsch, outcome, 1)
         self._charge(index, outcome, sent.cause, sent.air_bytes)
         self._nodes[index].sent(sent.action, answered, asn - self._clocks.origin_asn[index])
 

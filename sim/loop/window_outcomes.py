@@ -1,22 +1,27 @@
 """What can come of one radio's slot in a window, and what that costs."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...common.kernels import helper
 from ...control.record import Cause
 from ...radio.timing import ACK_WAIT_US
 from ...wire import control as wire
 from ...wire import sizes
+from ..core.streams import DRAWS_PER_KEY
 from ..mesh import Mesh
 from ..mesh.udp import link_local_frames
-from ..tsch.slots import Counts
+from ..tsch.slots import Tsch
 
 ACK_AIR_BYTES = sizes.PHY_BYTES + sizes.ACK_BYTES + sizes.SECURITY_BYTES
 _ACK_US = sizes.BYTE_US * ACK_AIR_BYTES
 
 
 class Outcome(IntEnum):
+    """Code compares them, so their order matters."""
+
     # Of a listener. The first two count as idle listening.
     SILENCE = 0
     OVERHEARD = 1  # it stayed on for a frame that was not for it, or that it could not decode
@@ -28,6 +33,9 @@ class Outcome(IntEnum):
     ACK_LOST = 6
     LINK_LOST = 7
     NOT_LISTENING = 8
+
+
+_COUNT_NAMES = [outcome.name.lower() for outcome in Outcome]
 
 
 class Price(NamedTuple):
@@ -56,12 +64,23 @@ def prices(mesh: Mesh) -> list[Price]:
     return [by_outcome.get(outcome, unanswered) for outcome in Outcome]
 
 
-def count_unicasts(counts: Counts, attempts: list[int]) -> None:
-    """Add so many `attempts` of each `Outcome`."""
-    counts.acknowledged += attempts[Outcome.ACKNOWLEDGED]
-    counts.ack_lost += attempts[Outcome.ACK_LOST]
-    counts.link_lost += attempts[Outcome.LINK_LOST]
-    counts.not_listening += attempts[Outcome.NOT_LISTENING]
+@helper
+def radio_us(price: Sequence[int], air_bytes: int) -> tuple[int, int]:
+    """The time of sending and of receiving, by a `Price` or a row of the same."""
+    return price[0] + price[2] * air_bytes, price[1] + price[3] * air_bytes
+
+
+@helper
+def draw_key(first_key: int, nodes: int, node: int, asn: int) -> int:
+    """For the draws of one radio in one slot."""
+    return first_key + (asn * nodes + node) * DRAWS_PER_KEY
+
+
+def count(tsch: Tsch, outcome: int, times: int) -> None:
+    """Add a unicast's outcome to TSCH's counts. Any other is not counted there."""
+    if outcome > Outcome.BROADCAST:
+        name = _COUNT_NAMES[outcome]
+        setattr(tsch.counts, name, getattr(tsch.counts, name) + times)
 
 
 def cause_of(data: bytes) -> Cause:
@@ -83,6 +102,7 @@ def payload_of(data: bytes, is_unicast: bool) -> Payload:
 
 
 @lru_cache(maxsize=1024)
-def _payload(first_byte: bytes, length: int, is_unicast: bool) -> Payload:
+def _payload(opening: bytes, length: int, is_unicast: bool) -> Payload:
+    """`opening` is as much of the message as shows its kind."""
     frame_bytes = (link_local_frames if is_unicast else sizes.udp_broadcast_frames)(length)[0]
-    return Payload(frame_bytes, sizes.PHY_BYTES + frame_bytes + sizes.SECURITY_BYTES, cause_of(first_byte))
+    return Payload(frame_bytes, sizes.PHY_BYTES + frame_bytes + sizes.SECURITY_BYTES, cause_of(opening))

@@ -281,6 +281,7 @@ class World:
             node.leave()
         elif state in ("died", "rebooted"):
             self.on_restart(index)
+            node.leave()
             self.nodes[index] = self._new_node(index)
             self._booted_us[index] = self.mesh.radio_us()[index]
         else:

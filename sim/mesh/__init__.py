@@ -63,7 +63,7 @@ class Mesh:
         on_beacon: Called with a synchronised node and the sender of a beacon that it had a use for.
         on_links: Called when a link has changed, or a node has died or rebooted.
         on_event: Called with each `Event` that `events` did not list, such as a battery's end.
-        settle_accounts: Called before radio time or frames are counted, for whoever charges them in arrears.
+        in_arrears: Each is called before radio time or frames are counted, to charge what it still owes.
 
     Raises:
         InputError: A setting does not suit the network, or the network has too many nodes.
@@ -113,7 +113,7 @@ class Mesh:
         self.on_beacon: Callable[[int, int], object] = lambda node, sender: None
         self.on_links: Callable[[], object] = lambda: None
         self.on_event: Callable[[Event], object] = lambda event: None
-        self.settle_accounts: Callable[[], object] = lambda: None
+        self.in_arrears: list[Callable[[], object]] = []
 
         self.uplink_load = [0.0] * len(network) if uplink_load is None else [float(x) for x in uplink_load]
         flows = find_flows(network, traffic)
@@ -222,7 +222,7 @@ class Mesh:
 
     def radio_us(self) -> NDArray[np.float64]:
         """Radio time so far, indexed by node, `Cause`, and `TX` or `RX`."""
-        self.settle_accounts()
+        self._settle_accounts()
         return self.stack.tsch.time.totals_us(int(self.env.now))
 
     def kill(self, node: NodeIndex) -> None:
@@ -275,7 +275,7 @@ class Mesh:
 
     def record(self) -> Record:
         """The run up to now."""
-        self.settle_accounts()
+        self._settle_accounts()
         stack = self.stack
         facts = NetworkFacts(
             basis="simulation",
@@ -311,6 +311,10 @@ class Mesh:
         )
         record = build_record(facts)
         return replace(record, details=record.details | self.batteries.details())
+
+    def _settle_accounts(self) -> None:
+        for settle in self.in_arrears:
+            settle()
 
     def _run_out(self, node: NodeIndex) -> None:
         name, now_s = self.network.ids[node], self.env.now / SECOND_US
@@ -379,7 +383,7 @@ class Mesh:
         timeline = network_timeline(self.env, self.end_us, self.traffic, lambda: counts["parent_changes"])
 
         def control_frames() -> int:
-            self.settle_accounts()
+            self._settle_accounts()
             return frames[Cause.NETWORK] + frames[Cause.CONTROL]
 
         timeline.watch("control_frames", control_frames)

@@ -109,7 +109,8 @@ class Queues:
             self.calendar[asn].append(queue)
         else:
             self.calendar[asn] = [queue]
-            self._env.schedule(self._slot_alarm, NORMAL, asn * self._slot_us + self._half_slot_us - now_us)
+            env = self._env
+            env.schedule(self._slot_alarm, NORMAL, asn * self._slot_us + self._half_slot_us - env.now)
 
     def refresh(self, node: MacState) -> None:
         """Pick cells anew after the node's schedule changed. An unchanged lane keeps its backoff."""

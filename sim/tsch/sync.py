@@ -99,10 +99,10 @@ class Sync:
     def start(self) -> None:
         """Begin to send beacons and, unless the node is a root, to watch the time source."""
         if self._node.time_source == NOBODY:
-            self._beacon_timer.start(0)
+            self.resume_beacons(int(self._env.now))
         else:
             self._node.silent_since_us = int(self._env.now)
-            self._beacon_timer.start(self._random.random() * self._beacon_period_us)
+            self.resume_beacons(int(self._env.now + self._random.random() * self._beacon_period_us))
             self._silence_timer.start(self._keepalive_us)
 
     def stop(self) -> None:
@@ -127,15 +127,18 @@ class Sync:
         self._beacon_timer.stop()
 
     def resume_beacons(self, next_us: int) -> None:
-        """Queue the next beacon then, or at once if that has passed."""
+        """Queue the next beacon then. That time may have passed, if the beacon's cell has not."""
         self.next_beacon_us = next_us
-        self._beacon_timer.start(max(next_us - self._env.now, 0))
+        if next_us < self._env.now:
+            self._send_beacon()
+        else:
+            self._beacon_timer.start(next_us - self._env.now)
 
     def _send_beacon(self) -> None:
         node, now_us = self._node, self._env.now
         if self.steered_beacon_us:
-            self._queues.put_beacon(node, self._beacon, now_us)
             due_us = self.next_beacon_us
+            self._queues.put_beacon(node, self._beacon, due_us)
             self.resume_beacons(due_us + steered_gap_us(self.steered_beacon_us, self.beacon_key, due_us))
             return
         period_us = self._beacon_period_us

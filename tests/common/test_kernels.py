@@ -45,3 +45,14 @@ def test_no_module_compiles_on_its_own():
     assert [path.relative_to(root).as_posix() for path in sources if "njit" in path.read_text()] == [
         "common/kernels.py"
     ]
+
+
+def test_an_edit_to_a_helper_in_another_file_is_compiled(tmp_path):
+    imports = "from tagloom.common.kernels import compiled, helper\n"
+    (tmp_path / "script.py").write_text(
+        f"{imports}from other import scaled\n@compiled\ndef answer(x):\n    return scaled(x)\nprint(answer(7))"
+    )
+    for factor in (2, 30):
+        (tmp_path / "other.py").write_text(f"{imports}@helper\ndef scaled(x):\n    return {factor} * x")
+        done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+        assert done.stdout == f"{7 * factor}\n", done.stderr

@@ -12,9 +12,9 @@ Each cycle is then drawn ahead as a `Script`, in compiled code. The controller g
 their times as ever, and radio time is charged from the script whenever somebody looks. The nodes are not
 told, unless the script is cut short. Then they are taken through its cycle so far, and go on slot by slot.
 
-Nothing is approximated. A script makes the same keyed draws as `WindowCells` would, and a test holds a run to
-the same results with and without it. A run with the nodes' own traffic, fading, moving nodes, a link trace or
-tags that harvest is never fast-forwarded.
+A script makes the same keyed draws as `WindowCells` would, and a test holds a run to the same results with
+and without it. Only radio time that is looked at in the middle of a tag cell differs, by that cell. `rest.py`
+says which networks can be at rest. A cycle with outside interference is played slot by slot too.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,29 +22,16 @@ from functools import partial
 
 import numpy as np
 
-from ....control import slots
-from ....control.node import Table
 from ....wire import control as wire
-from ...core.addresses import NodeIndex
 from ...core.timer import Timer, microseconds
-from ...core.tracing import POINTS, ROW_POINTS
 from ..calendar import Turn
-from ..tag_cells import PlayedCell
 from ..world import World
 from .beacons import Beacons
-from .reads import Reads
-from .script import Cycle, Script, Step
-from .windows import PLAIN_BEAT, Sleepers, draw_windows, sleepers_of
+from .rest import Cycle, Rest, at_rest_until, cycle_now, may_rest, resting_tables
+from .script import Script, Step
+from .windows import PLAIN_BEAT, draw_windows
 
 _NO_READS = np.zeros((0, 2), np.int64)
-
-
-def may_rest(world: World) -> bool:
-    """Whether this network's cycles can ever be as alike as a script needs."""
-    setup = world.setup
-    is_changeable = setup.mobility or setup.network.trace or world.mesh.medium.fading_db
-    has_uneven_reads = setup.reading.harvest_uw is not None or setup.reading.pause_periods
-    return world.layout.planned and not (is_changeable or has_uneven_reads or setup.traffic)
 
 
 class FastForward:
@@ -54,22 +41,18 @@ class FastForward:
         self._world, self._mesh = world, world.mesh
         self.cycles = 0
         """How many have been passed over whole."""
-        self._timer = Timer(world.mesh.env, self._step, Turn.FAST_FORWARD)
-        self._steps: Iterator[Step] = iter(())
+        self._timer = Timer(world.mesh.env, lambda: self._next_step(), Turn.FAST_FORWARD)
         self._next_step: Callable[[], object] = self._begin_cycle
         self._has_plain_beat = False  # whether the controller's last message was one
-        # These hold until the network is disturbed, or a node has another table.
-        self._tables: dict[NodeIndex, Table] = {}
-        self._sleepers: Sleepers | None = None
-        self._reads: Reads | None = None
-        self._recorded: Cycle | None = None  # the one whose tag cells are being recorded
+        self._rest: Rest | None = None
         # These exist while it runs.
         self._script: Script | None = None
+        self._steps: Iterator[Step] = iter(())
         self._beacons: Beacons | None = None
         self._untold: Script | None = None  # the last whole one, until the nodes have had its last beat
-        self._rest_until_asn = 0
+        self._rest_until_asn = 0  # by when they need one
         if may_rest(world):
-            self._mesh.settle_accounts = self._charge
+            self._mesh.in_arrears.append(self._charge)
             self._timer.start(0)
             for event in world.setup.events:
                 Timer(world.mesh.env, self.disturb, Turn.BEFORE_EVENTS).start(microseconds(event.at_s))
@@ -90,124 +73,59 @@ class FastForward:
         """Something is about to happen to a node, a link or a tag."""
         if self._script:
             self._cut_short()
-        self._tables, self._recorded, self._world.cells.played = {}, None, None
+        self._rest = self._world.cells.played = None
 
     def _charge(self) -> None:
         if self._script:
             self._script.charge(int(self._mesh.env.now))
-
-    def _step(self) -> None:
-        self._next_step()
 
     def _at(self, time_us: int, step: Callable[[], object]) -> None:
         self._next_step = step
         self._timer.start(time_us - self._mesh.env.now)
 
     def _begin_cycle(self) -> None:
-        """Slot by slot, as a cycle begins: see whether it can be passed over."""
-        played, self._world.cells.played = self._world.cells.played, None
-        recorded, self._recorded = self._recorded, None
-        cycle = self._cycle_now()
-        if cycle is None:
-            self._at(
-                int(self._mesh.env.now) + microseconds(self._world.setup.reading.period_s), self._begin_cycle
-            )
+        """While the run goes slot by slot: see whether a cycle begins that can be passed over."""
+        world, now_us = self._world, int(self._mesh.env.now)
+        if (cycle := cycle_now(world)) is None:
+            self._at(now_us + microseconds(world.setup.reading.period_s), self._begin_cycle)
             return
         self._at(cycle.end_asn * self._mesh.slot_us, self._begin_cycle)
-        is_start = cycle.start_asn * self._mesh.slot_us == self._mesh.env.now
-        if not (is_start and self._has_plain_beat and self._find_sleepers(cycle)):
+        is_start = cycle.start_asn * self._mesh.slot_us == now_us
+        if not (is_start and self._has_plain_beat and (tables := resting_tables(world, cycle))):
+            world.cells.played = None
             return
-        if recorded and played is not None and self._sleepers:
-            self._keep_reads(played, recorded)
-        if cycle.period is not None and self._reads is None and self._is_undisturbed(cycle):
-            self._sleepers = self._sleepers or sleepers_of(self._world, list(self._tables))
-            self._recorded, self._world.cells.played = cycle, []
-        elif self._can_pass_over(cycle):
-            self._world.suspend()
-            self._beacons = Beacons(self._mesh, list(self._tables))
-            self._pass_over(cycle)
+        if not (self._rest and self._rest.is_on(tables)):
+            self._rest = Rest(world, tables)
+        rest, self._rest_until_asn = self._rest, at_rest_until(world, cycle) or 0
+        rest.end_recording(cycle)
+        if cycle.period is not None and rest.reads is None and not self._has_interference(cycle):
+            rest.record_reads(cycle)
+        elif self._can_pass_over(cycle, rest):
+            world.suspend()
+            self._beacons = Beacons(self._mesh, rest.nodes)
+            self._pass_over(cycle, rest)
 
-    def _cycle_now(self) -> Cycle | None:
-        """By the table of a root, if one has any."""
-        world = self._world
-        root = next((root for root in self._mesh.network.roots if world.nodes[root].active), None)
-        if root is None or (table := world.nodes[root].active) is None or table.timetable is None:
-            return None
-        origin, plan = world.clocks.origin_asn[root], table.plan
-        start, end = slots.cycle_at(plan, table.timetable.cycles, self._mesh.asn - origin)
-        period, into_period = divmod(start - plan.start, plan.period)
-        is_due = world.cells.end_asn is None or origin + start < world.cells.end_asn
-        beats = [window.start for window in table.windows if window.kind is wire.WindowKind.SEND_BEAT]
-        return Cycle(
-            origin + start,
-            origin + slots.planned_asn(start, 0),
-            origin + slots.planned_asn(start, max(beats, default=0)),
-            origin + end,
-            period if period >= 0 and not into_period and is_due else None,
-            origin,
-            table.epoch,
-        )
-
-    def _find_sleepers(self, cycle: Cycle) -> bool:
-        """Whether every node that runs is at rest on the same plan, and no other can hear them."""
-        world, mesh, tables = self._world, self._mesh, {}
-        self._note_rest(cycle.start_asn, cycle.origin_asn)
-        if not self._rest_until_asn:
-            return False
-        for index, node in enumerate(world.nodes):
-            if node.synced and node.active:
-                tables[index] = node.active
-                queues = mesh.stack.tsch.nodes[index].queues.values()
-                is_sending = any(queue.frames for queue in queues if queue.neighbour >= 0)
-                if is_sending or world.clocks.origin_asn[index] != cycle.origin_asn:
-                    return False
-        if len({(t.epoch, t.plan, t.timetable and t.timetable.cycles) for t in tables.values()}) > 1:
-            return False
-        for channel in mesh.stack.schedule.hopping if mesh.stack.tsch.scanning else ():
-            reach = mesh.medium.links_on(channel).reach
-            if any(reach[index] & mesh.stack.tsch.scanning for index in tables):
-                return False
-        if tables.keys() != self._tables.keys() or any(self._tables[i] is not t for i, t in tables.items()):
-            self._tables, self._sleepers, self._reads = tables, None, None
-        return True
-
-    def _note_rest(self, asn: int, origin_asn: int) -> None:
-        """Find the slot until which all nodes stay at rest without a beat. It is 0 if one is not at rest."""
-        until_asn = wire.LAST_ASN
-        for node in self._world.nodes:
-            if node.synced and not (until_asn := min(until_asn, node.at_rest_until(asn - origin_asn))):
-                break
-        self._rest_until_asn = until_asn and origin_asn + until_asn
-
-    def _keep_reads(self, played: list[PlayedCell], recorded: Cycle) -> None:
-        if all(cell.is_flawless for cell in played):
-            mesh, is_virtual = self._mesh, self._world.setup.reading.virtual
-            self._reads = Reads(played, recorded.first_planned_asn, mesh.slot_us, mesh.roots, is_virtual)
-
-    def _is_undisturbed(self, cycle: Cycle) -> bool:
+    def _has_interference(self, cycle: Cycle) -> bool:
         span_us = cycle.start_asn * self._mesh.slot_us, cycle.end_asn * self._mesh.slot_us
-        return not any(source.may_be_on(*span_us) for source in self._mesh.medium.outsiders)
+        return any(source.may_be_on(*span_us) for source in self._mesh.medium.outsiders)
 
-    def _can_pass_over(self, cycle: Cycle) -> bool:
-        mesh, reads = self._mesh, self._reads
-        if self._rest_until_asn <= cycle.end_asn or not self._is_undisturbed(cycle):
+    def _can_pass_over(self, cycle: Cycle, rest: Rest) -> bool:
+        slot_us = self._mesh.slot_us
+        is_traced = self._mesh.trace.wants_slots(cycle.start_asn * slot_us, cycle.end_asn * slot_us)
+        if is_traced or self._has_interference(cycle) or self._rest_until_asn <= cycle.end_asn:
             return False
-        for point in POINTS[len(ROW_POINTS) :]:
-            for from_us, until_us in mesh.trace.windows_us(point):
-                if from_us < cycle.end_asn * mesh.slot_us and cycle.start_asn * mesh.slot_us < until_us:
-                    return False
         if cycle.period is None:
             return True
-        return reads is not None and reads.are_in_time(self._world.clocks, cycle.first_planned_asn)
+        return rest.reads is not None and rest.reads.are_in_time(self._world.clocks, cycle.first_planned_asn)
 
-    def _pass_over(self, cycle: Cycle) -> None:
+    def _pass_over(self, cycle: Cycle, rest: Rest) -> None:
         assert self._beacons
-        world, reads = self._world, None if cycle.period is None else self._reads
-        self._sleepers = self._sleepers or sleepers_of(world, list(self._tables))
+        world, reads = self._world, None if cycle.period is None else rest.reads
         carried = reads.carried if reads else _NO_READS
-        windows = draw_windows(self._sleepers, cycle.first_planned_asn, world.clocks.offsets_us, carried)
-        beacons = self._beacons.draw(cycle.start_asn, cycle.end_asn)
-        self._script = Script(world, cycle, windows, beacons, reads)
+        windows = draw_windows(rest.windows, cycle.first_planned_asn, world.clocks.offsets_us, carried)
+        self._script = Script(
+            world, cycle, windows, self._beacons.draw(cycle.start_asn, cycle.end_asn), reads
+        )
         self._steps = self._script.steps()
         self._await_step()
 
@@ -221,56 +139,37 @@ class FastForward:
         self._await_step()
 
     def _end_cycle(self) -> None:
-        script, following = self._script, self._cycle_now()
-        assert script
-        assert following
-        if script.windows.failed_asn or not self._has_acknowledged(script):
+        world, script, rest, following = self._world, self._script, self._rest, cycle_now(self._world)
+        if not (script and rest and following and script.has_acknowledged()) or script.windows.failed_asn:
             self._cut_short()
             return
         self._charge()
-        self._world.clocks.offsets_us[:] = script.windows.offsets_us
+        world.clocks.offsets_us[:] = script.windows.offsets_us
         self._script, self._untold = None, script
         self.cycles += 1
         if self._rest_until_asn <= following.end_asn:
             self._tell_last_beat()
-            self._note_rest(following.start_asn, following.origin_asn)
-        if self._can_pass_over(following):
-            self._pass_over(following)
+            self._rest_until_asn = at_rest_until(world, following) or 0
+        if self._can_pass_over(following, rest):
+            self._pass_over(following, rest)
         else:
             self._tell_last_beat()
-            self._resume(following.start_asn)
-
-    def _has_acknowledged(self, script: Script) -> bool:
-        """Whether the cycle's last beat was new, and has let the nodes drop its readings."""
-        if not script.beats:
-            return False
-        beat, period = wire.parse(script.beats[-1][1]).body, script.cycle.period
-        return period is None or (isinstance(beat, wire.Beat) and beat.period == period & 0xFFFF)
+            self._resume()
 
     def _tell_last_beat(self) -> None:
-        """That is all that the nodes need of the cycles that went well."""
-        script, self._untold = self._untold, None
-        if script is None:
-            return
-        (sent_asn, beat), origin = script.beats[-1], script.cycle.origin_asn
-        script.give_roots(sent_asn, beat)
-        heard_asns = script.windows.beat_asns.tolist()
-        for index, table in self._tables.items():
-            node = self._world.nodes[index]
-            assert node.transport
-            if table.timetable and table.timetable.parent:
-                node.receive(beat, heard_asns[index] - origin, sender=table.timetable.parent)
-            node.transport.skip_children(script.cycle.end_asn - origin)
+        if self._untold:
+            self._untold.tell_last_beat()
+            self._untold = None
 
     def _cut_short(self) -> None:
         script, self._script = self._script, None
         assert script
         self._tell_last_beat()
         script.tell_nodes(int(self._mesh.env.now))
-        self._resume(min(self._mesh.asn + 1, script.cycle.end_asn))
+        self._resume()
 
-    def _resume(self, beacons_end_asn: int) -> None:
+    def _resume(self) -> None:
         assert self._beacons
-        self._beacons.hand_back(beacons_end_asn)
+        self._beacons.hand_back()
         self._world.resume()
         self._at(int(self._mesh.env.now), self._begin_cycle)

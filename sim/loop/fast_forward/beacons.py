@@ -17,7 +17,7 @@ from ...core.packet import BEACON
 from ...environment.compiled_rule import Ints
 from ...mesh import Mesh
 from ...tsch.sync import steered_gap_us
-from ..window_outcomes import Outcome, prices
+from ..window_outcomes import Outcome, prices, radio_us
 from .entries import COLUMNS, Entries, enter
 
 helper(steered_gap_us)
@@ -43,24 +43,23 @@ class _Senders(NamedTuple):
 class Beacons:
     """Takes the beacons of these nodes over from their timers, until `hand_back`."""
 
-    def __init__(self, mesh: Mesh, sleeping: list[NodeIndex]) -> None:
+    def __init__(self, mesh: Mesh, resting: list[NodeIndex]) -> None:
         self._mesh, stack = mesh, mesh.stack
-        nodes = [node for node in sleeping if node not in mesh.roots and stack.syncs[node].steered_beacon_us]
+        nodes = [node for node in resting if node not in mesh.roots and stack.syncs[node].steered_beacon_us]
         self._syncs = [stack.syncs[node] for node in nodes]
-        roots = [node for node in sleeping if node in mesh.roots]
-        is_audible, root_set = (
-            np.zeros((len(stack.schedule.hopping), len(nodes), len(roots)), bool),
-            node_set(roots),
-        )
-        for hop, channel in enumerate(stack.schedule.hopping):
+        roots = [node for node in resting if node in mesh.roots]
+        is_audible = np.zeros((len(stack.schedule.hopping), len(nodes), len(roots)), bool)
+        root_set = node_set(roots)
+        for place, channel in enumerate(stack.schedule.hopping):
             audible = mesh.medium.links_on(channel).audible
             for row, node in enumerate(nodes):
                 for root in members(audible[node] & root_set):
-                    is_audible[hop, row, roots.index(root)] = True
+                    is_audible[place, row, roots.index(root)] = True
         lane = stack.schedule.lane(nodes[0] if nodes else roots[0], BEACON)
         assert lane
         air_bytes, by_outcome = PHY_BYTES + BEACON_BYTES, prices(mesh)
-        sent, heard = by_outcome[Outcome.BROADCAST], by_outcome[Outcome.GOT_BROADCAST]
+        sending_us, _ = radio_us(by_outcome[Outcome.BROADCAST], air_bytes)
+        _, hearing_us = radio_us(by_outcome[Outcome.GOT_BROADCAST], air_bytes)
         rows = [
             (node, sync.steered_beacon_us, sync.beacon_key)
             for node, sync in zip(nodes, self._syncs, strict=True)
@@ -72,11 +71,7 @@ class Beacons:
             np.array([*lane.slots, lane.length + lane.slots[0]]),
             lane.length,
             mesh.slot_us,
-            (
-                sent.tx_us + sent.tx_us_per_byte * air_bytes,
-                heard.rx_us + heard.rx_us_per_byte * air_bytes,
-                stack.tsch.idle_us,
-            ),
+            (sending_us, hearing_us, stack.tsch.idle_us),
         )
         # When each node queues its first beacon that is not drawn yet, and the same before the last draw.
         self._next_us = self._before_us = np.array([sync.next_beacon_us for sync in self._syncs], np.int64)
@@ -90,8 +85,10 @@ class Beacons:
         entries, self._next_us = _draw(self._senders, self._before_us, from_asn, end_asn)
         return Entries(entries)
 
-    def hand_back(self, end_asn: int) -> None:
-        """Of the last cycle's beacons, only those before the slot `end_asn` count as sent."""
+    def hand_back(self) -> None:
+        """Of the beacons last drawn, those that are not sent yet are left to TSCH again."""
+        slot_us = self._mesh.slot_us
+        end_asn = -((slot_us // 2 - int(self._mesh.env.now)) // slot_us)  # TSCH sends in a slot's middle
         next_us = _draw(self._senders, self._before_us, self._from_asn, end_asn)[1]
         for sync, time_us in zip(self._syncs, next_us.tolist(), strict=True):
             sync.resume_beacons(time_us)
@@ -111,11 +108,11 @@ def _draw(senders: _Senders, first_us: Ints, from_asn: int, end_asn: int) -> tup
             asn = _next_cell(senders.cells, senders.lane_slots, next_us[row] // slot_us + 1)
             if asn >= end_asn:
                 break
-            time_us, hop = asn * slot_us + slot_us // 2, asn % len(senders.is_audible)
+            time_us, place = asn * slot_us + slot_us // 2, asn % len(senders.is_audible)
             enter(entries[entered], time_us, node, _NETWORK, sending_us, 0, _SENT, -1)
             entered += 1
             for at, root in enumerate(senders.roots):
-                if senders.is_audible[hop, row, at] and not is_occupied[at, asn - from_asn]:
+                if senders.is_audible[place, row, at] and not is_occupied[at, asn - from_asn]:
                     is_occupied[at, asn - from_asn] = True
                     enter(entries[entered], time_us, root, _NETWORK, 0, hearing_us, _HEARD, node)
                     enter(entries[entered + 1], time_us, root, _IDLE, 0, -idle_us, _HEARD, node)

@@ -6,10 +6,11 @@ from ....common.kernels import compiled, helper
 from ....control.record import RX, TX, Cause
 from ...environment.compiled_rule import Floats, Ints
 from ...tsch.slots import Tsch
-from ..window_outcomes import Outcome, count_unicasts
+from ..window_outcomes import Outcome, count
 
 TIME_US, NODE, CAUSE, TX_US, RX_US, OUTCOME, PEER = range(7)
-"""The columns of a table of entries. A listener's peer is the sender of the frame that it got."""
+"""The columns of a table of entries. A listener's peer is the sender of the frame that it got. An entry that
+only charges radio time has the outcome `SILENCE`."""
 COLUMNS = 7
 _OUTCOMES, _CAUSES = len(Outcome), len(Cause)
 
@@ -23,7 +24,8 @@ class Entries:
         """Add the radio time and the frames of the entries before `until_us`, but none of them twice."""
         from_us, self._charged_us = self._charged_us, max(self._charged_us, until_us - self._origin_us)
         attempts, frames = _charge(self.table, from_us, self._charged_us, tsch.time.spent_us)
-        count_unicasts(tsch.counts, attempts.tolist())
+        for outcome, times in enumerate(attempts.tolist()):
+            count(tsch, outcome, times)
         for cause, sent in enumerate(frames.tolist()):
             tsch.frames_by_cause[cause] += sent
 

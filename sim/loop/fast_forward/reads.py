@@ -11,7 +11,7 @@ import numpy as np
 from ....control import tag_mac as mac
 from ...core.addresses import NodeIndex
 from ...environment.tag_physics import sensor_value
-from ..clocks import Clocks
+from ..clocks import Clocks, ahead_us
 from ..tag_cells import PlayedCell, cell_end_us
 from ..window_outcomes import Outcome
 from .entries import COLUMNS, Entries
@@ -47,13 +47,10 @@ class Reads:
 
     def are_in_time(self, clocks: Clocks, first_asn: int) -> bool:
         """Whether every carrier will sense its hosts' requests. No clock is set before the last read."""
-        hosts, carriers, (earliest_us, latest_us) = self._hosts, self._carriers, mac.HOST_AHEAD_US
-        drifts, times_us = (
-            clocks.drifts[hosts] - clocks.drifts[carriers],
-            first_asn * self._slot_us + self._times_us,
-        )
-        ahead_us = clocks.offsets_us[hosts] - clocks.offsets_us[carriers] + drifts * times_us
-        return bool(((earliest_us <= ahead_us) & (ahead_us <= latest_us)).all())
+        earliest_us, latest_us = mac.HOST_AHEAD_US
+        times_us = first_asn * self._slot_us + self._times_us
+        leads_us = ahead_us(clocks.offsets_us, clocks.drifts, self._hosts, self._carriers, times_us)
+        return bool(((earliest_us <= leads_us) & (leads_us <= latest_us)).all())
 
     def entries(self, first_asn: int) -> Entries:
         return Entries(self._entries, first_asn * self._slot_us)

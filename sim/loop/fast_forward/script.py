@@ -5,7 +5,6 @@ from functools import partial
 from heapq import merge
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
 
 from ....control.cells import READ_SLOTS
 from ....wire import control as wire
@@ -15,33 +14,21 @@ from ..window_outcomes import Outcome
 from ..world import World
 from .entries import NODE, OUTCOME, PEER, TIME_US, Entries
 from .reads import Reads
+from .rest import Cycle
 from .windows import DrawnWindows
 
 Step = tuple[int, Callable[[], object]]
 """A time, and what happens then."""
 
 
-class Cycle(NamedTuple):
-    """Slots go by the run's count."""
-
-    start_asn: int
-    first_planned_asn: int
-    last_beat_asn: int
-    """The slot in which its last beat begins."""
-    end_asn: int
-    period: int | None
-    """The one whose reads it has, if any."""
-    origin_asn: int
-    """The slot that the nodes count as 0."""
-    epoch: int
-
-
 class Script:
+    """Play its `steps` at their times, up to `end_us`. To stop before the cycle's end, call `tell_nodes`."""
+
     def __init__(
         self, world: World, cycle: Cycle, windows: DrawnWindows, beacons: Entries, reads: Reads | None
     ) -> None:
         self._world, self._slot_us, self._reads = world, world.mesh.slot_us, reads
-        self.cycle, self.windows, self._beacons = cycle, windows, beacons
+        self.cycle, self.windows = cycle, windows
         self._entries = [Entries(windows.entries), beacons]
         self._cells: list[tuple[int, PlayedCell]] = []
         if reads:
@@ -78,7 +65,6 @@ class Script:
         """
         world, slot_us = self._world, self._slot_us
         self.charge(now_us)
-        self._beacons.charge(world.mesh.stack.tsch, (now_us // slot_us + 1) * slot_us)
         for time_us, tell in merge(
             self._beat_steps(), self._cell_steps(), self._slot_steps(), key=itemgetter(0)
         ):
@@ -87,14 +73,30 @@ class Script:
             tell()
         for asn, data in self.beats:
             if asn * slot_us >= now_us:  # the controller's turn comes first
-                self.give_roots(asn, data)
+                self._give_roots(asn, data)
         for root in world.mesh.roots:
             world.nodes[root].outbox.clear()
         for asn, _ in self._cells:
             if asn * slot_us < now_us <= cell_end_us(asn, slot_us):
                 world.cells.begin(range(len(world.nodes)), asn)
 
-    def give_roots(self, asn: int, beat: bytes) -> None:
+    def has_acknowledged(self) -> bool:
+        """Whether the cycle has had a beat, and its last one lets the nodes drop the cycle's readings."""
+        beat = wire.parse(self.beats[-1][1]).body if self.beats else None
+        period = self.cycle.period
+        return isinstance(beat, wire.Beat) and (period is None or beat.period == period & 0xFFFF)
+
+    def tell_last_beat(self) -> None:
+        """That is all that the nodes need to know of whole cycles, up to this one, that went well."""
+        (sent_asn, beat), origin_asn = self.beats[-1], self.cycle.origin_asn
+        self._give_roots(sent_asn, beat)
+        for node, heard_asn in zip(self._world.nodes, self.windows.beat_asns.tolist(), strict=True):
+            if node.synced and node.transport and (timetable := node.transport.bearings.timetable):
+                if timetable.parent:
+                    node.receive(beat, heard_asn - origin_asn, sender=timetable.parent)
+                node.transport.skip_children(self.cycle.end_asn - origin_asn)
+
+    def _give_roots(self, asn: int, beat: bytes) -> None:
         for root in self._world.mesh.roots:
             self._world.nodes[root].receive(beat, asn - self.cycle.origin_asn)
 
@@ -117,7 +119,7 @@ class Script:
 
     def _beat_steps(self) -> Iterator[Step]:
         for asn, data in self.beats:
-            yield asn * self._slot_us, partial(self.give_roots, asn, data)
+            yield asn * self._slot_us, partial(self._give_roots, asn, data)
 
     def _cell_steps(self) -> Iterator[Step]:
         for asn, cell in self._cells:

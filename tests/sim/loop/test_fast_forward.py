@@ -8,6 +8,7 @@ import pytest
 
 from tagloom.control.planner import timetable
 from tagloom.sim.backend import run_to_end
+from tagloom.sim.core.packet import BEACON
 from tagloom.sim.loop import fast_forward
 from tagloom.sim.loop.model import ModelRun
 from tagloom.sim.settings import Event
@@ -58,6 +59,7 @@ def slot_by_slot(monkeypatch):
         {"radio": {"pdr": 0.8}, "tags": {"per_node": 40, "period_s": 180}},  # several windows for a link
         {"network": {"grid": {"columns": 6, "rows": 2}, "roots": [1, 12]}, "tags": {"virtual": True}},
         {"control": {"mode": "oracle"}},
+        {"network": {"grid": {"columns": 4, "rows": 1, "pitch_m": 45}, "roots": [2, 1]}},  # one has no child
         {"interference": [{"channels": [15, 24], "start_s": 1000, "stop_s": 1030}]},
     ],
 )
@@ -108,7 +110,27 @@ def test_a_tracer_sees_every_frame_of_its_window_and_changes_nothing(small):
         def on_frame(self, sent):
             self.seen.append((sent.time_us, sent.sender, sent.receiver, sent.ack_us))
 
-    setup, short, whole = small(radio={"pdr": 0.8}), Frames((1230, 1330)), Frames(None)
+    setup, short, whole = small(radio={"pdr": 0.8}), Frames((1258.7, 1330)), Frames(None)
     assert played(setup, [short])[0] == played(setup, [whole])[0] == played(setup)[0]
-    assert short.seen == [frame for frame in whole.seen if 1230e6 <= frame[0] < 1330e6]
+    assert short.seen == [frame for frame in whole.seen if 1258.7e6 <= frame[0] < 1330e6]
     assert len(short.seen) > 100
+
+
+def test_a_beacon_is_not_sent_by_a_node_that_dies_as_its_slot_begins(small, slot_by_slot):
+    class Beacons:
+        window_s = (1300, 1400)
+
+        def on_frame(self, sent):
+            if sent.receiver == BEACON and sent.sender:
+                self.last = sent
+
+    setup, beacons = small(radio={"pdr": 0.9}), Beacons()
+    played(setup, [beacons])
+    death = Event(at_s=beacons.last.asn / 100, action="die", node=setup.network.ids[beacons.last.sender])
+    assert played(replace(setup, events=(death,)))[0] == slot_by_slot(replace(setup, events=(death,)))
+
+
+def test_a_run_that_ends_in_the_middle_of_a_beat_has_paid_for_its_slots(small, slot_by_slot):
+    for duration_s in (1258.75, 1258.85, 1258.95):
+        setup = small(radio={"pdr": 0.9}, duration_s=duration_s)
+        assert played(setup)[0] == slot_by_slot(setup)
