@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..common.errors import SettingError
@@ -89,6 +89,9 @@ class Config:
     def survey_period_slots(self) -> int | None:
         period_s = self.control.surveys_every_s(self.planned, self.scheduling.objective)
         return None if period_s is None else self.layout.slots(period_s)
+
+    def with_period(self, period_s: float) -> "Config":
+        return replace(self, reading=self.reading.model_copy(update={"period_s": period_s}))
 
     def beats_in(self, cycle_s: float) -> int:
         """How many beats a cycle needs to keep the clocks together.

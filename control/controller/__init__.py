@@ -428,7 +428,7 @@ class Controller:
 
     def _switch_time(self, changed: int, asn: int) -> int:
         """Nodes take up their new tables together, once most of them can have been told."""
-        push_slots = round(COMMANDS_PER_TABLE * changed / self._commands.answers_per_slot)
+        push_slots = self._commands.throughput.slots_for(COMMANDS_PER_TABLE * changed)
         lead_slots, plan = self.config.layout.slots(SWITCH_LEAD_S) + push_slots, self.plan
         if self.blueprint is None or not isinstance(self._network, PlannedNetwork):
             periods = max(-((plan.start - asn - lead_slots) // plan.period), 0)

@@ -16,7 +16,7 @@ from typing import Protocol
 from ...wire.control import Command, Query
 from ..config import Config
 from .node_state import NodeRecord
-from .pacing import EVERYWHERE, Pace
+from .pacing import EVERYWHERE, Pace, Throughput
 
 MOST_PATIENCE = 6  # tuned on the scenarios of benchmarks/robustness.py
 """A slow node is waited for this many times `control.timeout_s`."""
@@ -77,8 +77,7 @@ class CommandQueue:
     def __init__(self, config: Config, courier: Courier) -> None:
         self._window, self._courier = config.control.window, courier
         self.sent = self.timeouts = 0
-        self.answers_per_slot = 0.02
-        """How fast commands have lately been getting through."""
+        self.throughput = Throughput()
         self._unreachable: dict[NodeRecord, None] = {}  # woken, but no command can go until routes change
         self._must_retry, self._retry_asn = False, 0
         self._asked: dict[NodeRecord, Command] = {}
@@ -147,7 +146,7 @@ class CommandQueue:
     def answered(self, node: NodeRecord, asn: int) -> None:
         state, round_trip = node.commands, max(asn - node.commands.stamp, 1)
         rate = min(len(self._asked) / round_trip, len(self._line_free_asn) / GAP_SLOTS)
-        self.answers_per_slot += (rate - self.answers_per_slot) / 16
+        self.throughput.note_answer(rate, asn)
         del self._asked[node], self._deadlines[node]
         state.misses, state.wants_status = 0, False
         self._courier.answered(node)

@@ -23,6 +23,8 @@ RELAY_FRAMES, RELAY_FRAMES_PER_HOP = 8, 1
 ROOT_FRAMES, ROOT_FRAMES_PER_HOP = 8, 6
 """The frames that may be under way through a node. A long route holds more of them in its other queues, and
 a root has three cells where a relay has one."""
+STRETCH_SLOTS, SUSTAINED_SHARE = 6000, 0.5
+"""Chosen. Commands for every node get through at this share of the rate of the busiest such stretch."""
 
 
 class Pace(Protocol):
@@ -116,3 +118,28 @@ class RelayLoads:
             end_asn, target = heapq.heappop(self._ends)
             if target in self._shares and self._shares[target][0] == end_asn:
                 self.release(target)
+
+
+class Throughput:
+    """How long a number of commands will take.
+
+    The latest answers say how the network is doing. But they are few and slow at the end of a survey, just
+    when all tables are to be sent, and a large network would wait for hours. So the busiest stretch so far
+    sets a limit.
+    """
+
+    def __init__(self) -> None:
+        self._recent_per_slot = 0.02
+        self._stretch = self._answers = self._most_answers = 0
+
+    def note_answer(self, per_slot: float, asn: int) -> None:
+        """`per_slot` is the rate that this answer's round trip implies."""
+        self._recent_per_slot += (per_slot - self._recent_per_slot) / 16
+        if asn // STRETCH_SLOTS != self._stretch:
+            self._stretch, self._answers = asn // STRETCH_SLOTS, 0
+        self._answers += 1
+        self._most_answers = max(self._most_answers, self._answers)
+
+    def slots_for(self, commands: float) -> int:
+        stretches = 1 + commands / (SUSTAINED_SHARE * max(self._most_answers, 1))
+        return round(min(commands / self._recent_per_slot, stretches * STRETCH_SLOTS))

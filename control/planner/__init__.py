@@ -24,7 +24,7 @@ from ..config import Config, Solver
 from ..shedding import first_slots
 from .airtime import EMITTING_US, READ_US, RESTING_US_PER_S
 from .links import LinkTable
-from .timetable import Timetables, fit_timetables, no_room
+from .timetable import Timetables, TimetableWriter
 from .tree import WEAR_EXPONENT, Tree
 
 MAINS_CARRIER_COST = 0.05
@@ -91,9 +91,8 @@ class Planner:
         def fitted(length: int) -> Blueprint | None:
             part = first_slots(schedule, length)
             loads = readings_of(part, {address: names[address] for address in places})
-            timetables = fit_timetables(
-                config, links, tree.parents, loads, traffic, length, previous and previous.timetables
-            )
+            writer = TimetableWriter(config, links, tree.parents, loads, traffic)
+            timetables = writer.fit(config, length, previous and previous.timetables)
             return timetables and Blueprint(problem, part, tree.parents, timetables)
 
         found = fitted(schedule.length)
@@ -101,7 +100,9 @@ class Planner:
             length = bisect_left(range(1, schedule.length), True, key=lambda length: not fitted(length))
             found = fitted(length) if length else previous
         if not found:
-            raise no_room(config, links, tree.parents, readings, traffic, schedule.length)
+            raise TimetableWriter(config, links, tree.parents, readings, traffic).no_room(
+                config, schedule.length
+            )
         return found
 
     def _choose_carriers(

@@ -10,6 +10,8 @@ from .transfers import Transfer
 
 KEPT_SHARE = 0.8
 """A window stays as it is while it has this much of the slots that it should have."""
+_CROWDED, _EVERYONE = -1, -2
+"""In place of the address of the node whose neighbours a group is."""
 
 
 class Booking(NamedTuple):
@@ -44,10 +46,10 @@ class SlotMap:
     def __init__(
         self, links: LinkTable, channels: int, closed: int, fixed_offsets: Mapping[int, int]
     ) -> None:
-        self._links, self._closed, self._fixed_offsets = links, closed, fixed_offsets
+        self._closed, self._fixed_offsets = closed, fixed_offsets
         self._offsets = range(min(channels, CHANNEL_OFFSETS))
         self._busy: defaultdict[int, int] = defaultdict(int)
-        self._on_air: list[defaultdict[int, int]] = [defaultdict(int) for _ in self._offsets]
+        self._on_air = [_Air(links) for _ in self._offsets]
 
     def book(self, transfers: list[Transfer], previous: Bookings, slack: int) -> Bookings:
         """Book each transfer after those that it waits for, `slack` slots later if that leaves it a choice.
@@ -96,16 +98,49 @@ class SlotMap:
         """For each offset, the slots in which one of the transfer's radios, or one near them, is busy."""
         radios = (transfer.sender, *transfer.receivers)
         busy = self._closed | _union(self._busy[radio] for radio in radios)
-        if self._links.crowded.isdisjoint(radios):
-            near = self._links.crowded.union(*(self._links.neighbours[radio] for radio in radios))
-        else:
-            near = self._busy.keys()
-        return [busy | _union(map(self._on_air[offset].__getitem__, near)) for offset in offsets]
+        return [busy | self._on_air[offset].around(radios) for offset in offsets]
 
     def _toggle(self, sender: int, booking: Booking) -> None:
+        bits = booking.bits
         for radio in (sender, *booking.receivers):
-            self._busy[radio] ^= booking.bits
-            self._on_air[booking.channel_offset][radio] ^= booking.bits
+            self._busy[radio] ^= bits
+            self._on_air[booking.channel_offset].toggle(radio, bits)
+
+
+class _Air:
+    """The slots in which radios use one channel offset.
+
+    Their union is kept for each *group*: a node's neighbours, the crowded nodes, and all nodes. A new booking
+    adds to the unions, and one that is taken back has them made again when they are next needed.
+    """
+
+    def __init__(self, links: LinkTable) -> None:
+        self._links = links
+        self._own: defaultdict[int, int] = defaultdict(int)
+        self._unions: defaultdict[int, int] = defaultdict(int)
+        self._stale: set[int] = set()
+
+    def around(self, radios: tuple[int, ...]) -> int:
+        """Of the nodes that may disturb these radios, or be disturbed by them."""
+        links = self._links
+        groups = (_CROWDED, *radios) if links.crowded.isdisjoint(radios) else (_EVERYONE,)
+        for group in self._stale.intersection(groups):
+            nodes = (
+                links.neighbours[group] if group > 0 else links.crowded if group == _CROWDED else self._own
+            )
+            self._unions[group] = _union([self._own[node] for node in nodes])
+            self._stale.remove(group)
+        return _union(map(self._unions.__getitem__, groups))
+
+    def toggle(self, radio: int, bits: int) -> None:
+        links, unions = self._links, self._unions
+        groups = (_EVERYONE, *([_CROWDED] if radio in links.crowded else []), *links.neighbours[radio])
+        self._own[radio] ^= bits
+        if self._own[radio] & bits:
+            for group in groups:
+                unions[group] |= bits
+        else:
+            self._stale.update(groups)
 
 
 def _union(sets: Iterable[int]) -> int:

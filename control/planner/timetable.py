@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 
 from ...common.errors import SettingError
 from ...wire.control import Plan, Timetable, Window, WindowKind
@@ -40,6 +40,7 @@ SLACK_SLOTS = 18
 """Left between a window and one that waits for it, so that a repair need not move either."""
 BEACON_S_PER_NEIGHBOUR, BEACON_RANGE_S = 4, (8, 120)
 """A newcomer then hears a beacon on its channel in about 16 s, however dense the network is."""
+LONGEST_ADVISED_S = 1200
 _MOST_SLOTS = 0xFFFF
 
 
@@ -100,59 +101,12 @@ class Timetables:
         return max((booking.end for booking in self.beat.values()), default=0)
 
 
-def fit_timetables(
-    config: Config,
-    links: LinkTable,
-    parents: Mapping[int, int],
-    readings: Mapping[int, int],
-    traffic: Mapping[int, tuple[float, float]],
-    schedule_length: int,
-    previous: Timetables | None = None,
-) -> Timetables | None:
-    """`parents` lists each node after its parent. Returns None if the period is too short."""
-    writer = _Writer(config, links, parents, readings, traffic)
-    if (
-        previous
-        and schedule_length <= previous.layout.positions
-        and (kept := writer.book(previous.layout, previous))
-    ):
-        return kept
-    return writer.lay_out(config, schedule_length)
+class TimetableWriter:
+    """For one tree and its load. `parents` lists each node after its parent.
 
+    Its methods are given the config anew, so that they can try other periods.
+    """
 
-def no_room(
-    config: Config,
-    links: LinkTable,
-    parents: Mapping[int, int],
-    readings: Mapping[int, int],
-    traffic: Mapping[int, tuple[float, float]],
-    schedule_length: int,
-) -> SettingError:
-    """The refusal of a period in which `fit_timetables` found no room."""
-    writer = _Writer(config, links, parents, readings, traffic)
-    period_s = _shortest_period_s(writer, config, schedule_length)
-    remedy = (
-        f"use at least {period_s:g} s, or add roots" if period_s else "add roots, or give relays fewer tags"
-    )
-    return SettingError(
-        "tags.period_s",
-        f"{config.reading.period_s:g} s has no room for {schedule_length} slots of reads and the "
-        "windows in which "
-        f"{sum(readings.values()):,} readings climb to a root; {remedy}",
-    )
-
-
-def _shortest_period_s(writer: "_Writer", config: Config, schedule_length: int) -> float | None:
-    """To within a fifth."""
-    period_s = config.reading.period_s
-    while (period_s := float(f"{period_s * 1.2:.2g}")) < 1200:
-        longer = replace(config, reading=config.reading.model_copy(update={"period_s": period_s}))
-        if writer.lay_out(longer, schedule_length):
-            return period_s
-    return None
-
-
-class _Writer:
     def __init__(
         self,
         config: Config,
@@ -166,19 +120,41 @@ class _Writer:
         self._strides = strides(links, parents, traffic, config.layout.slot_us)
         self._children = children_of(parents)
         self._depth = max([1, *hops_of(parents).values()])
+        self._fresh_beat = cache(self._book_beat)  # it does not depend on the period
 
-    def lay_out(self, config: Config, schedule_length: int) -> Timetables | None:
-        """The first layout that fits, from the most generous down."""
-        tries = (self.book(layout, None, slack) for layout, slack in self._layouts(config, schedule_length))
-        return next(filter(None, tries), None)
+    def fit(
+        self, config: Config, schedule_length: int, previous: Timetables | None = None, most_risk: float = 1.0
+    ) -> Timetables | None:
+        """In the previous layout, or else in the most generous that fits. None if the period is too short."""
+        has_positions = previous and schedule_length <= previous.layout.positions
+        if previous and has_positions and (kept := self._book(previous.layout, previous)):
+            return kept
+        layouts = self._layouts(config, schedule_length, most_risk)
+        return next(filter(None, (self._book(layout, None, slack) for layout, slack in layouts)), None)
 
-    def _layouts(self, config: Config, schedule_length: int) -> Iterator[tuple[CycleLayout, int]]:
+    def no_room(self, config: Config, schedule_length: int) -> SettingError:
+        """The refusal of a period in which `fit` found no room, with one that has it to within a fifth."""
+        period_s, remedy = config.reading.period_s, "add roots, or give relays fewer tags"
+        while (period_s := float(f"{period_s * 1.2:.2g}")) < LONGEST_ADVISED_S:
+            if self.fit(config.with_period(period_s), schedule_length):
+                remedy = f"use at least {period_s:g} s, or add roots"
+                break
+        return SettingError(
+            "tags.period_s",
+            f"{config.reading.period_s:g} s has no room for {schedule_length} slots of reads and the "
+            f"windows in which {self._tags:,} readings climb to a root; {remedy}",
+        )
+
+    def _layouts(
+        self, config: Config, schedule_length: int, most_risk: float
+    ) -> Iterator[tuple[CycleLayout, int]]:
         """Each with the slack to leave between its windows."""
         period_s = config.reading.period_s
         most_cycles = cycles_in(period_s)
         least_risk = min(NETWORK_RISK / max(len(self._parents), 1), RISKS[0])
         for risk in dict.fromkeys((least_risk, *RISKS)):
-            beats = beat_transfers(self._links, self._parents, risk)
+            if risk > most_risk:
+                return
             for cycles in dict.fromkeys(max(most_cycles >> halvings, 1) for halvings in range(5)):
                 for spare in Spare:
                     layout = CycleLayout(
@@ -187,18 +163,19 @@ class _Writer:
                     slack = (
                         min(SLACK_SLOTS, layout.beat_gap // (8 * self._depth)) if spare is Spare.AMPLE else 0
                     )
-                    booked = SlotMap(self._links, self._channels, 0, {}).book(beats, {}, slack // 2)
+                    booked = self._fresh_beat(risk, slack // 2)
                     needed = max((booking.end for booking in booked.values()), default=1)
                     if sized := _sized(layout, spare, schedule_length, needed, config.reading.retries):
                         yield sized, slack
 
-    def book(self, layout: CycleLayout, previous: Timetables | None, slack: int = 0) -> Timetables | None:
+    def _book(self, layout: CycleLayout, previous: Timetables | None, slack: int = 0) -> Timetables | None:
         links, parents = self._links, self._parents
         if layout.read_slots > layout.beat_starts[0]:
             return None
-        beats = beat_transfers(links, parents, layout.risk)
-        beat = SlotMap(links, self._channels, 0, {}).book(
-            beats, previous.beat if previous else {}, slack // 2
+        beat = (
+            self._book_beat(layout.risk, slack // 2, previous.beat)
+            if previous
+            else self._fresh_beat(layout.risk, slack // 2)
         )
         transfers = climb_transfers(links, parents, self._readings, layout.risk)
         gatherers = self._gatherers(transfers)
@@ -220,6 +197,10 @@ class _Writer:
                 *shared, parents[node], *self._strides[node], beacon_s, tuple(windows)
             )
         return found
+
+    def _book_beat(self, risk: float, slack: int, previous: Bookings | None = None) -> Bookings:
+        beats = beat_transfers(self._links, self._parents, risk)
+        return SlotMap(self._links, self._channels, 0, {}).book(beats, previous or {}, slack)
 
     def _gatherers(self, transfers: list[Transfer]) -> dict[int, int]:
         """Roots and nodes with too many windows listen throughout, each on the offset of its address."""

@@ -36,7 +36,6 @@ MULTIPATH_DB = 2.5
 9 dB at the median. The range of 16 normal draws is 3.5 standard deviations."""
 _STANDARD_NORMAL = NormalDist()
 _QUANTILES = 512  # chosen: strays are drawn from a table, for speed
-_NO_LINK = -math.inf, 0.0  # as RSSI and delivery ratio
 
 Draw = Callable[[], float]
 
@@ -283,15 +282,11 @@ class Medium:
         for node, to_m in moves.items():
             self.positions_m[node, : len(to_m)] = to_m
         links = links_after_move(self.network, self.positions_m, *moves)
-        now = {(src, dst): (rssi_dbm, pdr) for src, dst, _, rssi_dbm, pdr in _rows(links)}
-        channel_links = self.links_on(ALL_CHANNELS)  # modelled links hold on all channels
-        for node in moves:
-            for other in members(channel_links.reach[node] | channel_links.sources[node]):
-                now.setdefault((node, other), _NO_LINK)
-                now.setdefault((other, node), _NO_LINK)
-        for pair, values in now.items():
-            if self._changes.get(pair) != {ALL_CHANNELS: values}:
-                self._change(*pair, ALL_CHANNELS, *values)
+        self.links_on(ALL_CHANNELS).replace(moves.keys(), links)  # modelled links hold on all channels
+        for src, dst in self._losses_db:
+            if src in moves or dst in moves:
+                self._unfaded.pop((ALL_CHANNELS, src, dst), None)
+                self._update(ALL_CHANNELS, src, dst)
         self.on_move(moves)
 
     def fade(self, a: int, b: int, loss_db: float) -> None:

@@ -2,15 +2,14 @@
 
 import math
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cached_property
 
 from ...common.errors import SettingError
-from ...control.config import Config
 from ...control.node.planned import MAX_HOPS
 from ...control.planner import Blueprint, Planner, readings_of
 from ...control.planner.links import LinkTable
-from ...control.planner.timetable import RISKS, fit_timetables
+from ...control.planner.timetable import RISKS, TimetableWriter
 from ...control.planner.transfers import hops_of
 from ...scheduler import solve
 from ..core.addresses import address_of
@@ -52,7 +51,7 @@ class Foresight:
     def shortest_period_s(self) -> float | None:
         """The shortest period in which every window has all its spare slots, or None if there is none."""
         period_s, blueprint = self._config.reading.period_s, self._blueprint
-        while blueprint is None or not self._has_room(blueprint, period_s):
+        while not (blueprint and (has_room := self._room_test(blueprint))(period_s)):
             if (period_s := 4 * period_s) > 4 * LONGEST_TRIED_S:
                 return None
             blueprint = self._plan(period_s, self._quick_scheduler)
@@ -60,9 +59,7 @@ class Foresight:
         fails_s, works_s = 0.1, period_s
         while works_s > PERIOD_PRECISION * fails_s:
             middle_s = math.sqrt(fails_s * works_s)
-            fails_s, works_s = (
-                (fails_s, middle_s) if self._has_room(blueprint, middle_s) else (middle_s, works_s)
-            )
+            fails_s, works_s = (fails_s, middle_s) if has_room(middle_s) else (middle_s, works_s)
         return rounded_up(works_s)
 
     def _about_paths(self) -> list[str]:
@@ -116,7 +113,7 @@ class Foresight:
     def _plan(self, period_s: float, scheduler: str) -> Blueprint | None:
         setup = self._setup
         planner = Planner(
-            self._with_period(period_s), lambda problem, _: solve(problem, scheduler, setup.seed)
+            self._config.with_period(period_s), lambda problem, _: solve(problem, scheduler, setup.seed)
         )
         try:
             return planner.plan(setup.problem, self._links, self._names, None)
@@ -125,12 +122,12 @@ class Foresight:
                 raise
             return None
 
-    def _has_room(self, blueprint: Blueprint, period_s: float) -> bool:
-        config, parents, schedule = self._with_period(period_s), blueprint.parents, blueprint.schedule
+    def _room_test(self, blueprint: Blueprint) -> Callable[[float], bool]:
+        """Says of a period whether every window of this plan would have all its spare slots in it."""
+        config, parents, schedule = self._config, blueprint.parents, blueprint.schedule
         readings = readings_of(schedule, {address: self._names[address] for address in parents})
         traffic = {address: config.deployment.traffic[self._names[address]] for address in parents}
-        found = fit_timetables(config, self._surveyed_links, parents, readings, traffic, schedule.length)
-        return found is not None and found.layout.risk <= RISKS[0]
-
-    def _with_period(self, period_s: float) -> Config:
-        return replace(self._config, reading=self._config.reading.model_copy(update={"period_s": period_s}))
+        writer = TimetableWriter(config, self._surveyed_links, parents, readings, traffic)
+        return lambda period_s: bool(
+            writer.fit(config.with_period(period_s), schedule.length, None, RISKS[0])
+        )

@@ -50,7 +50,7 @@ def test_no_module_compiles_on_its_own():
 def test_an_edit_to_a_helper_in_another_file_is_compiled(tmp_path):
     imports = "from tagloom.common.kernels import compiled, helper\n"
     (tmp_path / "script.py").write_text(
-        f"{imports}from other import scaled\n@compiled\ndef answer(x):\n    return scaled(x)\nprint(answer(7))"
+        f"{imports}from other import scaled\n@compiled\ndef f(x):\n    return scaled(x)\nprint(f(7))"
     )
     for factor in (2, 30):
         (tmp_path / "other.py").write_text(f"{imports}@helper\ndef scaled(x):\n    return {factor} * x")

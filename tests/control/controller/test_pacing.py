@@ -1,9 +1,10 @@
 import pytest
 
 from tagloom.control.config import Config
-from tagloom.control.controller.commands import GAP_SLOTS, CommandQueue
+from tagloom.control.controller.commands import BURST, GAP_SLOTS, CommandQueue
 from tagloom.control.controller.node_state import NodeRecord
-from tagloom.control.controller.pacing import RelayLoads
+from tagloom.control.controller.pacing import RelayLoads, Throughput
+from tagloom.control.settings import ControlSettings
 from tagloom.wire import control as wire
 
 ROOT, LEFT, RIGHT = 1, 2, 3
@@ -75,3 +76,28 @@ def test_a_lost_command_makes_room_long_before_it_is_given_up(queue):
     assert commands.poll_at(200) == 1100
     assert serve(1100) == [16, 18, 20]
     assert commands.expired(1200) == []
+
+
+def test_a_relay_that_gets_room_while_the_window_is_full_is_not_forgotten():
+    courier = TwoBranches()
+    commands = CommandQueue(Config(control=ControlSettings(window=BURST + 1)), courier)
+    nodes = [NodeRecord(address, str(address)) for address in range(10, 30)]
+    for node in nodes:
+        commands.wake(node)
+    for asn in range(100, 3000):
+        if asn > 1500 and asn % 100 == 0:  # long after the relays' loads have run out
+            for node in filter(commands.question, nodes):
+                commands.answered(node, asn)
+        commands.serve(asn, lambda node, _: None if node.address in courier.sent else wire.Query(1, 0))
+    assert sorted(courier.sent) == list(range(10, 30))
+    assert not commands.busy
+
+
+def test_a_few_slow_answers_do_not_put_off_the_tables_of_a_large_network():
+    throughput = Throughput()
+    for asn in range(6000):  # one a slot, for a whole stretch
+        throughput.note_answer(1.0, asn)
+    for asn in range(6000, 26_000, 200):
+        throughput.note_answer(1 / 200, asn)
+    assert throughput.slots_for(15_000) == 6000 + 15_000 / 0.5
+    assert throughput.slots_for(10) == pytest.approx(10 * 200, rel=0.3)

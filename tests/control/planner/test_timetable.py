@@ -12,7 +12,7 @@ from tagloom.control.config import Deployment
 from tagloom.control.node.cargo import MAX_CARGO
 from tagloom.control.node.table import MAX_CELLS, is_sound
 from tagloom.control.planner import Planner
-from tagloom.control.planner.timetable import fit_timetables, no_room
+from tagloom.control.planner.timetable import TimetableWriter
 from tagloom.control.planner.transfers import climb_transfers
 from tagloom.control.planner.tree import Tree
 from tagloom.scheduler import Problem, solve
@@ -28,10 +28,10 @@ def plan(config, table, readings, parents=None, previous=None):
     tree = Tree(table, readings, dict.fromkeys(readings, 1.0), config, parents or {})
     tree.improve(dict.fromkeys(readings, 30_000))
     quiet = dict.fromkeys(readings, (0.0, 0.0))
-    given = config, table, tree.parents, readings, quiet, SCHEDULE_LENGTH
-    if timetables := fit_timetables(*given, previous):
+    writer = TimetableWriter(config, table, tree.parents, readings, quiet)
+    if timetables := writer.fit(config, SCHEDULE_LENGTH, previous):
         return tree.parents, timetables
-    raise no_room(*given)
+    raise writer.no_room(config, SCHEDULE_LENGTH)
 
 
 def uses(timetable):
