@@ -6,7 +6,7 @@ from ...common.errors import InputError, SettingError
 from ...control.record import Record
 from ...wire.control import FRAME_READINGS
 from ..account.radio_period import RadioPeriod
-from ..backend import FrameWriter
+from ..backend import FrameWriter, collecting_seldom
 from ..losses.limits import check_tags
 from ..pcap import Capture
 from ..schedules import find_schedule
@@ -24,6 +24,7 @@ _MODES = {"in-band": (World, ModelDriver), "oracle": (OracleWorld, OracleDriver)
 class ModelRun:
     """Building it checks the setup. The controller and its scheduler wait for the first `advance`."""
 
+    @collecting_seldom()
     def __init__(self, setup: Setup, capture: FrameWriter | None) -> None:
         self._capture = capture and Capture(capture, setup)
         if self._capture:
@@ -53,6 +54,7 @@ class ModelRun:
     def warnings(self) -> list[str]:
         return list(self.mesh.warnings)
 
+    @collecting_seldom()
     def advance(self, until_us: int) -> None:
         if self._world and self._driver is None:
             self._driver = self._driver_class(self._world)
