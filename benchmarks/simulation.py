@@ -227,7 +227,9 @@ def loops(full: bool) -> None:
     release, days = os.environ.get("TAGLOOM_0_1"), 7 if full else 1
     print("Closed loops, beside release 0.1.0")
     long = tagged_grid(10, 10, None, per_node=2, period_s=600) | {"duration_s": days * 86_400}
-    workloads = [(f"100 nodes and 200 tags for {24 * days} hours", long, 0.10)]
+    workloads: list[tuple[str, dict | str, float]] = [
+        (f"100 nodes and 200 tags for {24 * days} hours", long, 0.10)
+    ]
     if full:
         workloads.append(("warehouse", "warehouse", 0.25))
         workloads.append(

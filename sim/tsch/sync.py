@@ -19,7 +19,7 @@ from simpy import Environment
 
 from ...wire.sizes import BEACON_BYTES, UNICAST_BYTES
 from ..core.addresses import NodeIndex
-from ..core.packet import BROADCAST, NOBODY, Frame, Kind, Packet
+from ..core.packet import BEACON, BROADCAST, NOBODY, Frame, Kind, Packet
 from ..core.streams import draw_at
 from ..core.timer import SECOND_US, Timer, microseconds
 from ..settings import TschSettings
@@ -86,7 +86,7 @@ class Sync:
         """The start of the last silence that was reported."""
         self.beacon_key = beacon_key
         self.steered_beacon_us = 0
-        self.next_beacon_us = 0
+        self._last_beacon_us = self.next_beacon_us = 0
         """When a steered node next queues one."""
 
     def scan_channel(self) -> int:
@@ -124,7 +124,12 @@ class Sync:
             self._silence_timer.start(self._keepalive_us)
 
     def pause_beacons(self) -> None:
+        """Stop a steered node's beacons. One that waits for its cell becomes the next again."""
         self._beacon_timer.stop()
+        gap_us = steered_gap_us(self.steered_beacon_us, self.beacon_key, self._last_beacon_us)
+        if self._queues.waiting(self._node, BEACON) and self._last_beacon_us + gap_us == self.next_beacon_us:
+            self._queues.flush(self._node.queues[BEACON], "paused")
+            self.next_beacon_us = self._last_beacon_us
 
     def resume_beacons(self, next_us: int) -> None:
         """Queue the next beacon then. That time may have passed, if the beacon's cell has not."""
@@ -137,7 +142,7 @@ class Sync:
     def _send_beacon(self) -> None:
         node, now_us = self._node, self._env.now
         if self.steered_beacon_us:
-            due_us = self.next_beacon_us
+            self._last_beacon_us = due_us = self.next_beacon_us
             self._queues.put_beacon(node, self._beacon, due_us)
             self.resume_beacons(due_us + steered_gap_us(self.steered_beacon_us, self.beacon_key, due_us))
             return

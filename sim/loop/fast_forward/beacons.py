@@ -73,11 +73,11 @@ class Beacons:
             mesh.slot_us,
             (sending_us, hearing_us, stack.tsch.idle_us),
         )
+        for sync in self._syncs:
+            sync.pause_beacons()
         # When each node queues its first beacon that is not drawn yet, and the same before the last draw.
         self._next_us = self._before_us = np.array([sync.next_beacon_us for sync in self._syncs], np.int64)
         self._from_asn = 0
-        for sync in self._syncs:
-            sync.pause_beacons()
 
     def draw(self, from_asn: int, end_asn: int) -> Entries:
         """Those that are sent in the next cycle."""
