@@ -2,7 +2,8 @@
 
     python benchmarks/thesis.py [--full] [--workers N] [--scheduler NAME]... [SET]...
 
-TAGLOOM_DATA names the folder of public measurements; without it, Grenoble and Lille are left out.
+TAGLOOM_DATA names the folder of public measurements; without it, the testbeds are left out.
+`--scheduler benchmarks/thesis.py:constant_scores` shows what the mask saves without a model.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from tagloom.network.settings import InventorySettings, NetworkSettings, build_n
 from tagloom.radio.settings import RadioSettings
 from tagloom.radio.tag import CarrierSettings
 from tagloom.scheduler import SCHEDULERS, Problem
+from tagloom.scheduler.draft import Draft
 from tagloom.study.compare import THESIS_DENSITIES, Instance, compare_instances
 
 FIRST_SEED = 2_000_000  # nothing is trained or chosen on these
@@ -29,11 +31,13 @@ FITS = {
     "Grenoble's": RadioSettings(rssi_at_1m_dbm=-52.9, exponent=3.25, shadowing_db=8.3),
     "Strasbourg's": RadioSettings(rssi_at_1m_dbm=-42.0, exponent=2.09, shadowing_db=5.8),
 }
+TESTBEDS = ("grenoble", "strasbourg", "lille")
 PUBLISHED = {
     "training": "DeepGANTT is within 3% of the optimum's carriers.",
     "grid": "DeepGANTT saves 7 to 10% of carriers up to 60 nodes.",
     "large": "RobustGANTT completes all, saves 12% and adds 1.12 slots. DeepGANTT saves none and adds 20.",
     "grenoble": "RobustGANTT saves 22.3% of energy in 10.8 s on a GPU, on another graph, of 300 nodes.",
+    "strasbourg": "Nothing.",
     "lille": "RobustGANTT saves 19.4% of energy in 3.95 s on a GPU, on a measured graph of 140 nodes.",
 }
 
@@ -80,6 +84,10 @@ def grenoble(full: bool) -> Iterator[Instance]:
     return testbed("measured", read_network(DATA / "grenoble" / "links.csv.gz"), full)
 
 
+def strasbourg(full: bool) -> Iterator[Instance]:
+    return testbed("measured", read_network(DATA / "strasbourg" / "links.csv.gz"), full)
+
+
 def lille(full: bool) -> Iterator[Instance]:
     inventory = InventorySettings(file=DATA / "iotlab" / "nodes-2023.json", site="lille")
     for name, radio in FITS.items():
@@ -87,7 +95,20 @@ def lille(full: bool) -> Iterator[Instance]:
         yield from testbed(f"synthetic, {name} path loss", network, full)
 
 
-SETS = {make.__name__: make for make in (training, grid, large, grenoble, lille)}
+SETS = {make.__name__: make for make in (training, grid, large, grenoble, strasbourg, lille)}
+
+
+def constant_scores(problem: Problem, seed: int) -> Draft:
+    """The masked decoding of a model that gives every node the same scores."""
+    from tagloom.scheduler.gantt.inference import schedule
+    from tagloom.scheduler.gantt.model import Gantt
+    from tagloom.scheduler.gantt.recipe import CARRIER, RobustGanttRecipe
+
+    model = Gantt(RobustGanttRecipe(blocks=1, heads=1, decoding="masked"))
+    for parameter in model.parameters():
+        parameter.data.zero_()
+    model.roles[1].bias.data[CARRIER] = 10  # high enough for the mask to fill each slot
+    return schedule(problem, model, seed, retries=0)
 
 
 def table(runs: pd.DataFrame) -> pd.DataFrame:
@@ -126,6 +147,12 @@ def targets(name: str, runs: pd.DataFrame) -> Iterator[tuple[str, bool]]:
             complete, saved = 100 * own["completed"].mean(), own["carriers_saved_percent"].mean()
             yield f"robustgantt completes all at 100 nodes: {complete:.1f}%", complete == 100
             yield f"robustgantt saves 12% at 100 nodes: {saved:.1f}%", saved >= 12
+        if name in TESTBEDS and scheduler == "robustgantt":
+            complete = 100 * own["completed"].mean()
+            yield f"robustgantt completes all at {name}: {complete:.1f}%", complete == 100
+        if name == "grenoble" and scheduler == "robustgantt":
+            saved = own["carriers_saved_percent"].mean()
+            yield f"robustgantt saves 20% at grenoble: {saved:.1f}%", saved >= 20
 
 
 def schedulers_for(name: str, full: bool) -> list[str]:
@@ -145,7 +172,7 @@ def main() -> None:
         parser.error(f"there is no set {unknown.pop()}")
     verdicts = []
     for name in given.sets or SETS:
-        if name in ("grenoble", "lille") and not DATA.is_dir():
+        if name in TESTBEDS and not DATA.is_dir():
             print(f"\n{name}: left out, since TAGLOOM_DATA names no folder")
             continue
         schedulers = given.scheduler or schedulers_for(name, given.full)

@@ -51,19 +51,33 @@ def train(
         ),
     ] = None,
     show: Annotated[bool, typer.Option("--show", help="Print the recipe as JSON, and do not train.")] = False,
+    refine: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="deepgantt, robustgantt: refine these weights on larger networks."),
+    ] = None,
 ) -> None:
     """Train a scheduling or sparsification model."""
     from ..learning.job import Job
+    from ..learning.weights import read_weights
     from ..network import read_network
 
     if model not in MODELS:
         raise InputError(f"there is no model {model!r}; use {', '.join(MODELS)}")
-    job = Job(out or Path(f"{model}.safetensors"), seed, device, resume, workers=workers, data=data)
+    job = Job(
+        out or Path(f"{model}.safetensors"), seed, device, resume, workers=workers, data=data, start=refine
+    )
     module = import_module(MODELS[model][0], __package__)
     kind = getattr(module, MODELS[model][1])
     if paper and not kind.PAPER:
         raise InputError(f"--paper is for deepgantt and robustgantt; {model} has one recipe")
-    recipe = _recipe(kind, kind.PAPER if paper else {}, settings or [])
+    if refine and (paper or not kind.REFINE):
+        raise InputError(
+            "--refine is for deepgantt and robustgantt, and takes their size from FILE, not --paper"
+        )
+    preset = kind.PAPER if paper else {}
+    if refine:
+        preset = read_weights(refine, model).recipe | kind.REFINE
+    recipe = _recipe(kind, preset, settings or [])
     if show:
         print(json.dumps(asdict(recipe), indent=2))
         return

@@ -18,6 +18,10 @@ def arrays_of(tensors: dict[str, torch.Tensor]) -> Arrays:
     return {name: tensor.detach().cpu().contiguous().numpy().copy() for name, tensor in tensors.items()}
 
 
+def _as_stored(recipe: Recipe) -> dict[str, Any]:
+    return json.loads(json.dumps(asdict(recipe), default=str))
+
+
 @dataclass
 class TrainingState:
     kind: str
@@ -27,6 +31,8 @@ class TrainingState:
     """Names the training data, so that a run is not resumed on other data."""
     model: torch.nn.Module
     optimiser: torch.optim.Optimizer
+    start: int | None = None
+    """The checksum of the weights that the run started from, if they were not random."""
     step: int = 0
     best: Arrays = field(default_factory=dict)
     best_step: int = 0
@@ -34,20 +40,28 @@ class TrainingState:
 
     def settings(self) -> dict[str, Any]:
         """The recipe as it reads back from a file."""
-        return json.loads(json.dumps(asdict(self.recipe), default=str))
+        return _as_stored(self.recipe)
+
+    def origin(self) -> dict[str, Any]:
+        """What decides the weights, beside the recipe."""
+        return {"seed": self.job.seed, "data": self.data, "start": self.start}
 
     def save(self) -> None:
         groups = {"model": arrays_of(self.model.state_dict()), "best": self.best}
         groups |= {f"adam{i}": arrays_of(own) for i, own in self.optimiser.state_dict()["state"].items()}
         arrays = {f"{group}/{name}": array for group, own in groups.items() for name, array in own.items()}
-        notes = {"seed": self.job.seed, "data": self.data, "step": self.step}
-        notes |= {"best_step": self.best_step, "best_score": self.best_score}
+        notes = self.origin() | {
+            "step": self.step,
+            "best_step": self.best_step,
+            "best_score": self.best_score,
+        }
         write_weights(self.job.checkpoint, Weights(f"unfinished {self.kind}", self.settings(), arrays, notes))
 
     def restore(self) -> None:
         saved = read_weights(self.job.checkpoint, f"unfinished {self.kind}")
-        before = saved.recipe | saved.notes
-        for name, value in (self.settings() | {"seed": self.job.seed, "data": self.data}).items():
+        # A setting that is newer than the checkpoint was, in effect, at its default.
+        before = _as_stored(type(self.recipe)()) | saved.recipe | saved.notes
+        for name, value in (self.settings() | self.origin()).items():
             if before.get(name) != value:
                 raise InputError(
                     f"{self.job.checkpoint} was started with {name} = {before.get(name)!r}, not {value!r};"

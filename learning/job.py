@@ -23,9 +23,11 @@ class Job:
     """Processes for making training data; None for one on each core."""
     data: Path | None = None
     """Where a model that stores its training data keeps it, for later runs to reuse."""
+    start: Path | None = None
+    """A weight file of the same model and shape, to start from in place of random weights."""
 
     def __post_init__(self) -> None:
-        for name in "out", "data":  # either may be given as text
+        for name in "out", "data", "start":  # each may be given as text
             if (path := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(path))
         if not 0 <= self.seed < 2**63:
@@ -54,6 +56,8 @@ class Recipe:
 
     PAPER: ClassVar[dict[str, Any]] = {}
     """What to change for the published model, where the defaults are narrower."""
+    REFINE: ClassVar[dict[str, Any]] = {}
+    """What to change for a second run that starts from the first one's weights, where the model has one."""
 
     steps: int = 2000
     learning_rate: float = 1e-3

@@ -14,7 +14,7 @@ from ..common.errors import InputError, TagloomError
 from ..common.signals import held
 from .checkpoint import TrainingState, arrays_of
 from .job import Job, Recipe
-from .weights import Weights, write_weights
+from .weights import Weights, read_weights, write_weights
 
 log = logging.getLogger(__name__)
 Model = TypeVar("Model", bound=torch.nn.Module)
@@ -51,7 +51,7 @@ def fit(
 
     Args:
         kind: The model's name, which is stored with the weights.
-        job: The weight file, the device, the seed, and whether to resume.
+        job: The weight file, the device, the seed, any weights to start from, and whether to resume.
         recipe: The steps, and how the optimiser is driven.
         build: Makes the untrained model.
         loss: Draws one batch with the generator it is given. That generator and torch's are seeded by the
@@ -78,12 +78,16 @@ def fit(
     model = build().to(device)
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=recipe.weight_decay, fused=True)
     state = TrainingState(kind, job, recipe, data, model, optimiser)
+    if job.start:
+        first = read_weights(job.start, kind)
+        first.load_into(model)
+        state.start = first.checksum
     if job.checkpoint.exists():
         state.restore()
     size = sum(parameter.numel() for parameter in model.parameters())
     log.info("training %s (%s parameters) on %s from step %d", kind, f"{size:,}", device, state.step)
     _run(state, lambda rng: loss(model, rng), validate and (lambda: validate(model)))
-    notes = {"seed": job.seed, "data": data, "step": state.best_step, "score": state.best_score}
+    notes = state.origin() | {"step": state.best_step, "score": state.best_score}
     weights = Weights(kind, state.settings(), state.best, notes)
     if job.out.exists():
         state.save()

@@ -31,6 +31,10 @@ class Weights:
     notes: dict[str, Any]
     """The seed, the step kept and its validation score."""
 
+    @property
+    def checksum(self) -> int:
+        return _checksum(self.arrays)
+
     def load_into(self, model: "torch.nn.Module") -> None:
         import torch
 

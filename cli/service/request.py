@@ -43,7 +43,9 @@ class Options(Section):
     work_limit: float | None = Field(default=None, ge=0, le=1e6)
     """optimal: how much work the proof may take."""
     retries: int | None = Field(default=None, ge=0, le=10**6)
-    """deepgantt and robustgantt: shuffles allowed for one slot."""
+    """deepgantt and robustgantt: shuffles allowed for one slot, under the thesis's decoding."""
+    decoding: Literal["masked", "thesis"] | None = None
+    """deepgantt and robustgantt: how the model's scores become a slot."""
 
 
 class ScheduleRequest(Section, json_schema_extra={"examples": [EXAMPLE]}):

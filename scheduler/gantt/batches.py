@@ -41,7 +41,8 @@ class Batches:
         slots = self.roles.any(-1).nonzero()
         held_out = slots[:, 0] < VALIDATION_SHARE * len(self.roles)
         self.slots = {True: slots[held_out], False: slots[~held_out]}
-        count = min(UNLABELLED_NETWORKS, recipe.instances) if recipe.constraint_weight else 0
+        wanted = recipe.constraint_weight and not recipe.large_networks
+        count = min(UNLABELLED_NETWORKS, recipe.instances) if wanted else 0
         self.large = torch.tensor(_large_graphs(graphs, recipe, count, stream=1), device=device)
         self.large_encoding = positional_encoding(self.large, recipe.encoding)
 

@@ -1,6 +1,8 @@
 """What the models see of each node. Tensors are batches: graph, node, and perhaps one more axis."""
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from .recipe import Encoding
@@ -12,6 +14,20 @@ _UNLINKED = 3.0  # above every eigenvalue of a normalised Laplacian, so that pad
 def node_features(tags: Tensor, node_id: Tensor, tag_id: Tensor) -> Tensor:
     """Tags left, the node's id and its lowest tag id. Ids lie between 0 and 1 at every size."""
     return torch.stack([tags.float().log1p(), node_id, tag_id * (tags > 0)], dim=-1)
+
+
+def ranked_features(left: NDArray[np.int64], node_ids: NDArray, lowest_tags: NDArray) -> Tensor:
+    """`node_features` of one graph, without the batch's axis. Tag ids count by their rank alone."""
+    tag_ranks = np.where(left > 0, lowest_tags, np.inf).argsort().argsort()
+    columns = (left, (node_ids + 1) / (len(left) + 1), (tag_ranks + 1) / (np.count_nonzero(left) + 1))
+    return node_features(*torch.tensor(np.stack(columns), dtype=torch.float32))
+
+
+def shuffled_ids(
+    left: NDArray[np.int64], node_ids: NDArray, rng: np.random.Generator
+) -> tuple[NDArray, NDArray]:
+    """New node ids, and each host's lowest tag id: the least of one uniform draw for each of its tags."""
+    return rng.permutation(node_ids), rng.beta(1, np.maximum(left, 1))
 
 
 def positional_encoding(links: Tensor, encoding: Encoding) -> Tensor:

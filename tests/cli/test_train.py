@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,8 @@ def test_it_trains_on_a_users_network(tmp_path, capsys):
         ("deepgantt", {"settings": ["max_tags=16"]}, "use 1 to 15"),
         ("deepgantt", {"device": "tpu"}, "no device 'tpu'"),
         ("gnn", {"paper": True}, "--paper is for"),
+        ("gnn", {"refine": "first"}, "--refine is for"),
+        ("deepgantt", {"refine": Path("absent")}, "there is no file absent"),
     ],
 )
 def test_mistakes_are_named_before_any_work(tmp_path, model, options, message):

@@ -65,6 +65,21 @@ def test_a_resumed_run_repeats_an_unbroken_one(tmp_path, fail, error, every_s):
         fit("line", job, RECIPE, line, squared_error)
 
 
+def test_a_checkpoint_older_than_a_setting_resumes_at_its_default_only(tmp_path):
+    job = Job(tmp_path / "w", resume=True, checkpoint_every_s=0)
+    with pytest.raises(ZeroDivisionError):
+        fit("line", job, RECIPE, line, failing_at(5, lambda: 1 / 0))
+    saved = read_weights(job.checkpoint, "unfinished line")
+    del saved.recipe["clip_norm"], saved.notes["start"]
+    write_weights(job.checkpoint, saved)
+    with pytest.raises(InputError, match=r"clip_norm = 1\.0, not 2"):
+        fit("line", job, replace(RECIPE, clip_norm=2), line, squared_error)
+    fit("line", Job(tmp_path / "other"), RECIPE, line, squared_error)
+    with pytest.raises(InputError, match="start = None"):
+        fit("line", replace(job, start=tmp_path / "other"), RECIPE, line, squared_error)
+    assert fit("line", job, RECIPE, line, squared_error).notes["step"] == 60
+
+
 def test_the_best_validated_weights_are_kept(tmp_path):
     scores, seen = [3.0, 1.0, 2.0], []
 

@@ -5,9 +5,12 @@ import torch
 
 from tagloom.common.errors import InputError
 from tagloom.network import random_network, random_tags
+from tagloom.radio.settings import RadioSettings
+from tagloom.radio.tag import CarrierSettings
 from tagloom.scheduler import Problem, SchedulingSettings, solve
+from tagloom.scheduler.gantt.decoding import valid_slot
 from tagloom.scheduler.gantt.features import for_ids, positional_encoding
-from tagloom.scheduler.gantt.inference import IncompleteSchedule, load_model, schedule, valid_slot
+from tagloom.scheduler.gantt.inference import IncompleteSchedule, load_model, schedule
 from tagloom.scheduler.gantt.model import Gantt, attention_mask, edge_list
 from tagloom.scheduler.gantt.recipe import RECIPES, RobustGanttRecipe
 
@@ -26,9 +29,9 @@ def test_the_paper_size_has_295_million_parameters():
     assert (len(model.blocks), model.blocks[0].attention.heads) == (12, 12)
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_the_shipped_weights_come_from_the_default_recipe(name):
-    assert load_model(name).recipe == RECIPES[name]()
+@pytest.mark.parametrize(("name", "changes"), [("deepgantt", {}), ("robustgantt", RobustGanttRecipe.REFINE)])
+def test_the_shipped_weights_come_from_the_documented_recipe(name, changes):
+    assert load_model(name).recipe == RECIPES[name](**changes)
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -40,11 +43,25 @@ def test_unseen_small_instances_are_near_the_optimum(name):
     assert found <= 1.03 * least
 
 
-def test_robustgantt_beats_tagalong_at_100_nodes_and_repeats():
+def test_robustgantt_saves_most_of_what_can_be_saved_in_a_dense_network():
+    network = random_network(200, 0, RadioSettings(range_m=90))  # about 24 neighbours each
+    problem = Problem.from_network(network, random_tags(network, 600, 0), CarrierSettings(margin_db=None))
+    found, least, most = (solve(problem, name).carriers for name in ("robustgantt", "search", "tagalong"))
+    assert most - found >= 0.7 * (most - least)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_schedule_completes_where_nearly_every_node_hears_every_other(name):
+    problem = Problem.from_networkx(nx.gnp_random_graph(120, 0.85, seed=0), {t: t % 120 for t in range(300)})
+    assert solve(problem, name, retries=0).num_reads == 300
+
+
+@pytest.mark.parametrize("decoding", ["masked", "thesis"])
+def test_robustgantt_beats_tagalong_at_100_nodes_and_repeats(decoding):
     problem = generated(100, 250, 0)
-    result = solve(problem, "robustgantt", seed=1)
+    result = solve(problem, "robustgantt", seed=1, decoding=decoding)
     assert result.carriers < solve(problem, "tagalong").carriers
-    assert result == solve(problem, "robustgantt", seed=1)
+    assert result == solve(problem, "robustgantt", seed=1, decoding=decoding)
 
 
 def test_running_out_of_retries_is_a_failure():
@@ -116,3 +133,5 @@ def test_bad_options_are_named(tmp_path):
         solve(problem, "deepgantt", weights=tmp_path / "absent")
     with pytest.raises(InputError, match="retries is -1"):
         solve(problem, "deepgantt", retries=-1)
+    with pytest.raises(InputError, match="decoding is 0; use masked, thesis"):
+        solve(problem, "deepgantt", decoding=0)

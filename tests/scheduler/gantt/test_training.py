@@ -82,3 +82,18 @@ def test_each_ablation_trains_and_loads(tmp_path, encoding):
     recipe = replace(TINY, encoding=encoding, max_nodes=4, constraint_weight=0.1 * (encoding != "none"))
     assert np.isfinite(train(Job(tmp_path / "w"), recipe).notes["score"])
     assert load_model("robustgantt", tmp_path / "w").recipe == recipe
+
+
+@pytest.mark.parametrize("encoding", ["degree", "eigenvalues", "spe"])
+def test_refining_repeats_and_moves_the_weights_it_starts_from(tmp_path, encoding):
+    recipe = replace(TINY, encoding=encoding, max_nodes=4)
+    first = train(Job(tmp_path / "first", seed=1), recipe)
+    recipe = replace(recipe, large_networks=2, large_batch=24, decoding="masked")
+    once, again = (
+        train(Job(tmp_path / name, start=tmp_path / "first", device="cpu"), recipe) for name in "ab"
+    )
+    np.testing.assert_equal(once.arrays, again.arrays)
+    assert 0 < max(abs(once.arrays[name] - array).max() for name, array in first.arrays.items()) < 1e-3
+    assert once.notes["start"] == first.checksum
+    with pytest.raises(InputError, match="has heads = 2, not 4"):
+        train(Job(tmp_path / "c", start=tmp_path / "first"), replace(recipe, heads=4, head_width=4))
