@@ -3,7 +3,7 @@
 Its parts, from the top down:
 
     run            `simulate`, which chooses a back end
-    loop, motes    the control loop on modelled nodes, or on real images
+    loop, motes    the control loop on modelled nodes, or on real images; `loop/fast_forward` skips sleep
     driver, losses one controller's host for both, and the diagnosis of lost readings
     mesh           joins each node's layers: the only place where TSCH and RPL meet
     tsch, rpl      with the `schedules` below them

@@ -152,11 +152,14 @@ class OwnObjective(Objective):
     def _cost(self, method: Callable[..., float], node: RoutingNode, neighbour: Candidate) -> int:
         if neighbour.rank == INFINITE_RANK:  # it offers no route, so its metric may mean nothing
             return INFINITE_RANK
-        with self._reporting():
+        try:
             cost = method(node, neighbour)
             if math.isnan(cost) or cost < 0:
                 raise TagloomError(f"{method.__name__} of {self._label} gave {cost}; return 0 or more")
             return int(min(cost, INFINITE_RANK))
+        except Exception:
+            with self._reporting():  # entered only now, since that costs more than most objectives do
+                raise
 
     def _reporting(self) -> Any:
         return reporting(f"objective {self._label} failed", TagloomError)
