@@ -157,7 +157,7 @@ class OwnObjective(Objective):
             if math.isnan(cost) or cost < 0:
                 raise TagloomError(f"{method.__name__} of {self._label} gave {cost}; return 0 or more")
             return int(min(cost, INFINITE_RANK))
-        except Exception:
+        except (Exception, SystemExit):
             with self._reporting():  # entered only now, since that costs more than most objectives do
                 raise
 
