@@ -490,6 +490,8 @@ class Controller:
         groups = slots_of(self.schedule, addresses, self.tag_registry.numbers)
         self._installer.follow(plan, positions, groups, timetables, self._asn)
         self._seek_carriers(self.schedule, addresses)
-        self._expected.follow(groups, self._asn + self.config.lease_slots)
+        # A planned network's tables start between two periods' reads, and others at any time.
+        from_asn = self._installer.switch_asn if self.config.planned else 0
+        self._expected.follow(groups, self._asn + self.config.lease_slots, from_asn)
         if self.blueprint:
             self._audits.follow(self.blueprint.timetables, max(self._asn, self._installer.switch_asn))

@@ -196,6 +196,8 @@ class CommandQueue:
             if route and full is not None and place in route[route.index(full) :]:
                 self._hold(place, full)
                 continue
+            if place in self._holders:
+                self._hold(place, self._holders[place])  # the queues that wait for one relay take turns
             del queues[place][node]
             self._close_if_empty(queues, place)
             if node in self._asked:

@@ -30,7 +30,7 @@ def compiled_draw_at(key: int) -> float:
     return draw_at(key)
 
 
-class Rule(NamedTuple):
+class CompiledRule(NamedTuple):
     """What the rule needs to know of the radios."""
 
     receiver: tuple[float, float, Floats]
@@ -43,7 +43,9 @@ class Rule(NamedTuple):
 
 
 @helper
-def follow(rule: Rule, table: Floats, tails: Ints, head: int, key: int) -> tuple[int, float, float, int]:
+def follow(
+    rule: CompiledRule, table: Floats, tails: Ints, head: int, key: int
+) -> tuple[int, float, float, int]:
     """The row that the listener of a chain locks on to, its power, the others' sum, and the next key.
 
     The chain runs from the highest sender to the lowest.
@@ -67,7 +69,9 @@ def follow(rule: Rule, table: Floats, tails: Ints, head: int, key: int) -> tuple
 
 
 @helper
-def arrives(rule: Rule, link: Floats, power_mw: float, others_mw: float, air_bytes: int, key: int) -> bool:
+def arrives(
+    rule: CompiledRule, link: Floats, power_mw: float, others_mw: float, air_bytes: int, key: int
+) -> bool:
     """Whether the frame that a listener follows is decoded. `link` is its row."""
     chance = chance_alone(link[PDR], link[FRAILTY], air_bytes) if link[FRAILTY] else link[PDR]
     draw = draw_at(key)

@@ -16,7 +16,7 @@ from ..core.addresses import NodeIndex
 from ..core.nodesets import NodeSet, member_flags
 from ..core.streams import DRAWS_PER_KEY
 from .channel_links import LISTENER, RSSI_DBM, SENDER, ChannelLinks, Link
-from .compiled_rule import NO_ROW, Floats, Ints, Rule, arrives, follow
+from .compiled_rule import NO_ROW, CompiledRule, Floats, Ints, arrives, follow
 
 _ROW, _POWER_MW, _OTHERS_MW, _OUTSIDE_MW = range(4)
 """The columns of a crowd's locks."""
@@ -25,7 +25,9 @@ _ROW, _POWER_MW, _OTHERS_MW, _OUTSIDE_MW = range(4)
 class Crowd:
     """The frame that each listener follows when `senders` all send at once. `key` decides the draws."""
 
-    def __init__(self, links: ChannelLinks, senders: Sequence[NodeIndex], rule: Rule, key: int) -> None:
+    def __init__(
+        self, links: ChannelLinks, senders: Sequence[NodeIndex], rule: CompiledRule, key: int
+    ) -> None:
         self._links, self._rule, self._key, self._nodes = links, rule, key, len(links.links)
         tables = [links.table(sender) for sender in senders]
         self._table = np.concatenate(tables) if len(tables) > 1 else tables[0]
@@ -63,7 +65,7 @@ class Crowd:
 
 
 @compiled
-def _lock_all(rule: Rule, table: Floats, nodes: int, key: int) -> Floats:
+def _lock_all(rule: CompiledRule, table: Floats, nodes: int, key: int) -> Floats:
     heads, tails = np.full(nodes, NO_ROW), np.empty(len(table), np.int64)
     for row in range(len(table)):
         listener = int(table[row, LISTENER])
@@ -82,7 +84,7 @@ def _lock_all(rule: Rule, table: Floats, nodes: int, key: int) -> Floats:
 
 @compiled
 def _receive_all(
-    rule: Rule,
+    rule: CompiledRule,
     table: Floats,
     rows: tuple[int, int],
     locks: Floats,

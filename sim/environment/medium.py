@@ -28,7 +28,7 @@ from .channel_links import ChannelLinks, Link
 from .names import named_nodes
 
 if TYPE_CHECKING:  # numba takes long to import, and most networks without tags never need it
-    from .compiled_rule import Rule
+    from .compiled_rule import CompiledRule
     from .crowd import Crowd
 
 MULTIPATH_DB = 2.5
@@ -144,10 +144,10 @@ class Medium:
         return Link(link.power_mw / linear(loss_db), pdr, rssi_dbm, frailty(pdr, rssi_dbm, radio))
 
     @cached_property
-    def rule(self) -> "Rule":
-        from .compiled_rule import Rule
+    def rule(self) -> "CompiledRule":
+        from .compiled_rule import CompiledRule
 
-        return Rule.of(self.receiver, self._strays)
+        return CompiledRule.of(self.receiver, self._strays)
 
     def strayed_mw(self, power_mw: float) -> float:
         """The power of one frame among several. A mean RSSI hides what multipath does on each channel."""

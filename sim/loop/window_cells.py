@@ -30,9 +30,9 @@ from ..environment.compiled_rule import compiled_draw_at
 from ..mesh import Mesh
 from .calendar import Calendar, Turn
 from .clocks import Clocks
-from .window_outcomes import ACK_AIR_BYTES, Outcome, count, draw_key, payload_of, prices, radio_us
+from .window_outcomes import ACK_AIR_BYTES, SlotOutcome, count, draw_key, payload_of, prices, radio_us
 
-_SILENCE, _IDLE = Outcome.SILENCE, Cause.IDLE  # globals are found faster than an enumeration's members
+_SILENCE, _IDLE = SlotOutcome.SILENCE, Cause.IDLE  # globals are found faster than an enumeration's members
 
 
 class _Sending:
@@ -163,7 +163,7 @@ class WindowCells:
         passed, vigil.unpaid_slots = vigil.unpaid_slots - to_come, to_come
         if sent := vigil.sent:
             self._tsch.frames_by_cause[sent.cause] += passed
-            self._charge(index, Outcome.BROADCAST, sent.cause, sent.air_bytes, passed)
+            self._charge(index, SlotOutcome.BROADCAST, sent.cause, sent.air_bytes, passed)
         else:
             self._charge(index, _SILENCE, _IDLE, 0, passed)
 
@@ -193,10 +193,10 @@ class WindowCells:
         is_broadcast = sent.action.role is Role.BROADCAST
         is_for_it = is_broadcast or sent.action.peer == address_of(index)
         if not (is_for_it and medium.arrives(link, power_mw, others_mw, sent.air_bytes, draw())):
-            outcome = Outcome.OVERHEARD if link.pdr >= AUDIBLE_PDR else _SILENCE
+            outcome = SlotOutcome.OVERHEARD if link.pdr >= AUDIBLE_PDR else _SILENCE
             self._charge(index, outcome, _IDLE, sent.air_bytes)
             return None
-        outcome = Outcome.GOT_BROADCAST if is_broadcast else Outcome.GOT_UNICAST
+        outcome = SlotOutcome.GOT_BROADCAST if is_broadcast else SlotOutcome.GOT_UNICAST
         self._charge(index, outcome, sent.cause, sent.air_bytes)
         self._nodes[index].receive(sent.data, asn - self._clocks.origin_asn[index], sender=address_of(sender))
         self._dispatch(index)  # the frame may have made its sender the time source
@@ -217,21 +217,21 @@ class WindowCells:
         if self._trace.frame:
             self._observe(index, peer, channel, sent, arrived and peer != BROADCAST, asn)
         if peer == BROADCAST:
-            self._charge(index, Outcome.BROADCAST, sent.cause, sent.air_bytes)
+            self._charge(index, SlotOutcome.BROADCAST, sent.cause, sent.air_bytes)
             return
         now_us = asn * self._mesh.slot_us
         answered = arrived and self._mesh.medium.acknowledges(
             peer, index, channel, now_us, ACK_AIR_BYTES, compiled_draw_at(self._key_of(index, asn))
         )
         if answered:
-            outcome = Outcome.ACKNOWLEDGED
+            outcome = SlotOutcome.ACKNOWLEDGED
             self._clocks.take_time(index, peer, now_us)
         elif arrived:
-            outcome = Outcome.ACK_LOST
+            outcome = SlotOutcome.ACK_LOST
         elif actions[peer].role is Role.RECEIVE and self._clocks.agree(index, peer):
-            outcome = Outcome.LINK_LOST
+            outcome = SlotOutcome.LINK_LOST
         else:
-            outcome = Outcome.NOT_LISTENING
+            outcome = SlotOutcome.NOT_LISTENING
         count(self._tsch, outcome, 1)
         self._charge(index, outcome, sent.cause, sent.air_bytes)
         self._nodes[index].sent(sent.action, answered, asn - self._clocks.origin_asn[index])

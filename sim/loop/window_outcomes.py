@@ -19,7 +19,7 @@ ACK_AIR_BYTES = sizes.PHY_BYTES + sizes.ACK_BYTES + sizes.SECURITY_BYTES
 _ACK_US = sizes.BYTE_US * ACK_AIR_BYTES
 
 
-class Outcome(IntEnum):
+class SlotOutcome(IntEnum):
     """Code compares them, so their order matters."""
 
     # Of a listener. The first two count as idle listening.
@@ -35,7 +35,7 @@ class Outcome(IntEnum):
     NOT_LISTENING = 8
 
 
-_COUNT_NAMES = [outcome.name.lower() for outcome in Outcome]
+_COUNT_NAMES = [outcome.name.lower() for outcome in SlotOutcome]
 
 
 class Price(NamedTuple):
@@ -48,20 +48,20 @@ class Price(NamedTuple):
 
 
 def prices(mesh: Mesh) -> list[Price]:
-    """By `Outcome`. On average a frame begins halfway through the wait for it, and so does its answer."""
+    """By `SlotOutcome`. On average a frame begins halfway through the wait for it, and so does its answer."""
     startup = mesh.startup
     heard = Price(0, startup.rx_us + mesh.tsch_settings.guard_us // 2, rx_us_per_byte=sizes.BYTE_US)
     sent = Price(startup.tx_us, 0, tx_us_per_byte=sizes.BYTE_US)
     unanswered = sent._replace(rx_us=startup.rx_us + ACK_WAIT_US)
     by_outcome = {
-        Outcome.SILENCE: Price(0, mesh.stack.tsch.idle_us),
-        Outcome.OVERHEARD: heard,
-        Outcome.GOT_BROADCAST: heard,
-        Outcome.GOT_UNICAST: heard._replace(tx_us=startup.tx_us + _ACK_US),
-        Outcome.BROADCAST: sent,
-        Outcome.ACKNOWLEDGED: sent._replace(rx_us=startup.rx_us + ACK_WAIT_US // 2 + _ACK_US),
+        SlotOutcome.SILENCE: Price(0, mesh.stack.tsch.idle_us),
+        SlotOutcome.OVERHEARD: heard,
+        SlotOutcome.GOT_BROADCAST: heard,
+        SlotOutcome.GOT_UNICAST: heard._replace(tx_us=startup.tx_us + _ACK_US),
+        SlotOutcome.BROADCAST: sent,
+        SlotOutcome.ACKNOWLEDGED: sent._replace(rx_us=startup.rx_us + ACK_WAIT_US // 2 + _ACK_US),
     }
-    return [by_outcome.get(outcome, unanswered) for outcome in Outcome]
+    return [by_outcome.get(outcome, unanswered) for outcome in SlotOutcome]
 
 
 @helper
@@ -78,7 +78,7 @@ def draw_key(first_key: int, nodes: int, node: int, asn: int) -> int:
 
 def count(tsch: Tsch, outcome: int, times: int) -> None:
     """Add a unicast's outcome to TSCH's counts. Any other is not counted there."""
-    if outcome > Outcome.BROADCAST:
+    if outcome > SlotOutcome.BROADCAST:
         name = _COUNT_NAMES[outcome]
         setattr(tsch.counts, name, getattr(tsch.counts, name) + times)
 
@@ -89,7 +89,7 @@ def cause_of(data: bytes) -> Cause:
     return Cause.FORWARDING if forwards else Cause.CONTROL
 
 
-class Payload(NamedTuple):
+class FrameFacts(NamedTuple):
     """What follows from a frame's bytes."""
 
     frame_bytes: int
@@ -97,12 +97,12 @@ class Payload(NamedTuple):
     cause: Cause
 
 
-def payload_of(data: bytes, is_unicast: bool) -> Payload:
+def payload_of(data: bytes, is_unicast: bool) -> FrameFacts:
     return _payload(data[:1], len(data), is_unicast)
 
 
 @lru_cache(maxsize=1024)
-def _payload(opening: bytes, length: int, is_unicast: bool) -> Payload:
+def _payload(opening: bytes, length: int, is_unicast: bool) -> FrameFacts:
     """`opening` is as much of the message as shows its kind."""
     frame_bytes = (link_local_frames if is_unicast else sizes.udp_broadcast_frames)(length)[0]
-    return Payload(frame_bytes, sizes.PHY_BYTES + frame_bytes + sizes.SECURITY_BYTES, cause_of(opening))
+    return FrameFacts(frame_bytes, sizes.PHY_BYTES + frame_bytes + sizes.SECURITY_BYTES, cause_of(opening))

@@ -17,12 +17,12 @@ from ...core.packet import BEACON
 from ...environment.compiled_rule import Ints
 from ...mesh import Mesh
 from ...tsch.sync import steered_gap_us
-from ..window_outcomes import Outcome, prices, radio_us
+from ..window_outcomes import SlotOutcome, prices, radio_us
 from .entries import COLUMNS, Entries, enter
 
 helper(steered_gap_us)
 _NETWORK, _IDLE = int(Cause.NETWORK), int(Cause.IDLE)
-_SENT, _HEARD = int(Outcome.BROADCAST), int(Outcome.OVERHEARD)
+_SENT, _HEARD = int(SlotOutcome.BROADCAST), int(SlotOutcome.OVERHEARD)
 _NODE, _PERIOD_US, _KEY = range(3)
 """The columns of `_Senders.table`."""
 
@@ -58,8 +58,8 @@ class Beacons:
         lane = stack.schedule.lane(nodes[0] if nodes else roots[0], BEACON)
         assert lane
         air_bytes, by_outcome = PHY_BYTES + BEACON_BYTES, prices(mesh)
-        sending_us, _ = radio_us(by_outcome[Outcome.BROADCAST], air_bytes)
-        _, hearing_us = radio_us(by_outcome[Outcome.GOT_BROADCAST], air_bytes)
+        sending_us, _ = radio_us(by_outcome[SlotOutcome.BROADCAST], air_bytes)
+        _, hearing_us = radio_us(by_outcome[SlotOutcome.GOT_BROADCAST], air_bytes)
         rows = [
             (node, sync.steered_beacon_us, sync.beacon_key)
             for node, sync in zip(nodes, self._syncs, strict=True)

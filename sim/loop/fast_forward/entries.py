@@ -6,13 +6,13 @@ from ....common.kernels import compiled, helper
 from ....control.record import RX, TX, Cause
 from ...environment.compiled_rule import Floats, Ints
 from ...tsch.slots import Tsch
-from ..window_outcomes import Outcome, count
+from ..window_outcomes import SlotOutcome, count
 
 TIME_US, NODE, CAUSE, TX_US, RX_US, OUTCOME, PEER = range(7)
 """The columns of a table of entries. A listener's peer is the sender of the frame that it got. An entry that
 only charges radio time has the outcome `SILENCE`."""
 COLUMNS = 7
-_OUTCOMES, _CAUSES = len(Outcome), len(Cause)
+_OUTCOMES, _CAUSES = len(SlotOutcome), len(Cause)
 
 
 class Entries:
@@ -47,5 +47,5 @@ def _charge(table: Ints, from_us: int, until_us: int, spent_us: Floats) -> tuple
             spent_us[node, cause, TX] += table[at, TX_US]
             spent_us[node, cause, RX] += table[at, RX_US]
             attempts[outcome] += 1
-            frames[cause] += outcome >= Outcome.BROADCAST.value
+            frames[cause] += outcome >= SlotOutcome.BROADCAST.value
     return attempts, frames

@@ -13,7 +13,7 @@ from ...core.addresses import NodeIndex
 from ...environment.tag_physics import sensor_value
 from ..clocks import Clocks, ahead_us
 from ..tag_cells import PlayedCell, cell_end_us
-from ..window_outcomes import Outcome
+from ..window_outcomes import SlotOutcome
 from .entries import COLUMNS, Entries
 
 
@@ -37,7 +37,7 @@ class Reads:
         self.carried = np.array(carried, np.int64).reshape(-1, 2)
         """The hosts and tags whose readings climb the tree, in the order of reading."""
         entries = [
-            (cell_end_us(slot, slot_us), *charge, Outcome.SILENCE, -1)
+            (cell_end_us(slot, slot_us), *charge, SlotOutcome.SILENCE, -1)
             for slot, cell in self.cells
             for charge in cell.charges
         ]

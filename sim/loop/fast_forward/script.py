@@ -10,7 +10,7 @@ from ....control.cells import READ_SLOTS
 from ....wire import control as wire
 from ...core.addresses import NodeIndex, address_of
 from ..tag_cells import PlayedCell, cell_end_us
-from ..window_outcomes import Outcome
+from ..window_outcomes import SlotOutcome
 from ..world import World
 from .entries import NODE, OUTCOME, PEER, TIME_US, Entries
 from .reads import Reads
@@ -132,7 +132,7 @@ class Script:
 
     def _slot_steps(self) -> Iterator[Step]:
         entries = self.windows.entries
-        with_frames = entries[entries[:, OUTCOME] > Outcome.OVERHEARD][:, [TIME_US, NODE, OUTCOME, PEER]]
+        with_frames = entries[entries[:, OUTCOME] > SlotOutcome.OVERHEARD][:, [TIME_US, NODE, OUTCOME, PEER]]
         for time_us, slot in groupby(with_frames.tolist(), itemgetter(0)):
             yield time_us, partial(self._tell_slot, list(slot))
 
@@ -147,13 +147,13 @@ class Script:
         nodes, clocks, sent = self._world.nodes, self._world.clocks, {}
         own_asn = slot[0][0] // self._slot_us - self.cycle.origin_asn
         for _, index, outcome, _ in slot:
-            if outcome >= Outcome.BROADCAST:
+            if outcome >= SlotOutcome.BROADCAST:
                 action = nodes[index].action(own_asn)
                 sent[index] = action, nodes[index].frame(action, own_asn)
         for time_us, index, outcome, peer in slot:
-            if outcome < Outcome.BROADCAST:
+            if outcome < SlotOutcome.BROADCAST:
                 nodes[index].receive(sent[peer][1], own_asn, sender=address_of(peer))
-            elif outcome > Outcome.BROADCAST:
-                nodes[index].sent(sent[index][0], outcome == Outcome.ACKNOWLEDGED, own_asn)
-            if outcome < Outcome.BROADCAST or outcome == Outcome.ACKNOWLEDGED:
+            elif outcome > SlotOutcome.BROADCAST:
+                nodes[index].sent(sent[index][0], outcome == SlotOutcome.ACKNOWLEDGED, own_asn)
+            if outcome < SlotOutcome.BROADCAST or outcome == SlotOutcome.ACKNOWLEDGED:
                 clocks.take_time(index, peer, time_us)

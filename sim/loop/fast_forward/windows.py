@@ -22,9 +22,9 @@ from ....wire.control import BATCH_READINGS, WindowKind
 from ...core.addresses import NodeIndex
 from ...core.streams import draw_at
 from ...environment.channel_links import AUDIBLE_PDR, LISTENER, PDR, SENDER
-from ...environment.compiled_rule import NO_ROW, Floats, Ints, Rule, arrives, follow
+from ...environment.compiled_rule import NO_ROW, CompiledRule, Floats, Ints, arrives, follow
 from ..clocks import ahead_us
-from ..window_outcomes import ACK_AIR_BYTES, Outcome, draw_key, payload_of, prices, radio_us
+from ..window_outcomes import ACK_AIR_BYTES, SlotOutcome, draw_key, payload_of, prices, radio_us
 from ..world import World
 from .entries import COLUMNS, enter
 
@@ -59,7 +59,7 @@ class WindowSetup(NamedTuple):
     air_bytes: Ints
     """By the number of readings in a frame."""
     prices: Ints
-    rule: Rule
+    rule: CompiledRule
     key: int
     slot_us: int
     half_guard_us: int
@@ -130,7 +130,7 @@ def window_setup(world: World, resting: list[NodeIndex]) -> WindowSetup:
     )
 
 
-class _Scratch(NamedTuple):
+class _CycleState(NamedTuple):
     """What changes while a cycle is drawn."""
 
     entries: Ints
@@ -161,7 +161,7 @@ frame."""
 def draw_windows(setup: WindowSetup, first_asn: int, offsets_us: Floats, reads: Ints) -> DrawnWindows:
     """`first_asn` is the cycle's first planned slot, and `reads` has a host and a tag in each row."""
     nodes, windows = len(setup.parents), len(setup.windows)
-    scratch = _Scratch(
+    state = _CycleState(
         np.empty((setup.most_entries, COLUMNS), np.int64),
         np.empty((setup.most_batches, 4 + BATCH_READINGS), np.int64),
         np.zeros(3, np.int64),
@@ -172,22 +172,22 @@ def draw_windows(setup: WindowSetup, first_asn: int, offsets_us: Floats, reads: 
         np.empty(len(setup.links), np.int64),
         *np.zeros((3, windows), np.int64),
     )
-    failed_asn = _draw(setup, scratch, first_asn, reads)
+    failed_asn = _draw(setup, state, first_asn, reads)
     entries, batches = (
-        scratch.entries[: scratch.totals[_ENTRIES]],
-        scratch.batches[: scratch.totals[_BATCHES]],
+        state.entries[: state.totals[_ENTRIES]],
+        state.batches[: state.totals[_BATCHES]],
     )
-    return DrawnWindows(entries, batches, failed_asn or None, scratch.offsets_us, scratch.nodes[:, _BEAT_ASN])
+    return DrawnWindows(entries, batches, failed_asn or None, state.offsets_us, state.nodes[:, _BEAT_ASN])
 
 
 @kernel
-def _draw(setup: WindowSetup, scratch: _Scratch, first_asn: int, reads: Ints) -> int:
+def _draw(setup: WindowSetup, state: _CycleState, first_asn: int, reads: Ints) -> int:
     """Returns the slot after the one in which something failed, or 0."""
-    for node in range(len(scratch.nodes)):
-        scratch.nodes[node, _WAITING], scratch.nodes[node, _CHANNEL], scratch.heads[node] = 0, -1, NO_ROW
+    for node in range(len(state.nodes)):
+        state.nodes[node, _WAITING], state.nodes[node, _CHANNEL], state.heads[node] = 0, -1, NO_ROW
     for at in range(len(reads)):
-        _hold(scratch, reads[at, 0], reads[at, 1])
-    windows, open_windows = setup.windows, scratch.open_windows
+        _hold(state, reads[at, 0], reads[at, 1])
+    windows, open_windows = setup.windows, state.open_windows
     num_open = opened = index = 0
     while num_open or opened < len(windows):
         index = index + 1 if num_open else windows[opened, _FIRST]
@@ -197,15 +197,15 @@ def _draw(setup: WindowSetup, scratch: _Scratch, first_asn: int, reads: Ints) ->
                 open_windows[at], at = open_windows[at - 1], at - 1
             open_windows[at], num_open, opened = opened, num_open + 1, opened + 1
         asn = first_asn + setup.planned_asns[index]
-        _draw_slot(setup, scratch, open_windows[:num_open], asn)
+        _draw_slot(setup, state, open_windows[:num_open], asn)
 
-        still_open, has_failed = 0, scratch.totals[_OVERFLOWS] > 0
+        still_open, has_failed = 0, state.totals[_OVERFLOWS] > 0
         for window in open_windows[:num_open]:
-            scratch.nodes[windows[window, _NODE], _CHANNEL] = -1
-            if index + 1 < windows[window, _END] and not scratch.is_over[window]:
+            state.nodes[windows[window, _NODE], _CHANNEL] = -1
+            if index + 1 < windows[window, _END] and not state.is_over[window]:
                 open_windows[still_open], still_open = window, still_open + 1
             elif windows[window, _KIND] not in (_GATHER, _SEND_BEAT):
-                has_failed |= not scratch.is_served[window]
+                has_failed |= not state.is_served[window]
         if has_failed:
             return asn + 1
         num_open = still_open
@@ -213,128 +213,126 @@ def _draw(setup: WindowSetup, scratch: _Scratch, first_asn: int, reads: Ints) ->
 
 
 @helper
-def _draw_slot(setup: WindowSetup, scratch: _Scratch, open_windows: Ints, asn: int) -> None:
-    windows, nodes, channels = setup.windows, scratch.nodes, len(setup.link_spans)
+def _draw_slot(setup: WindowSetup, state: _CycleState, open_windows: Ints, asn: int) -> None:
+    windows, nodes, channels = setup.windows, state.nodes, len(setup.link_spans)
     for window in open_windows:
         if windows[window, _KIND] not in (_SEND, _SEND_BEAT):
             nodes[windows[window, _NODE], _CHANNEL] = (asn + windows[window, _CHANNEL_OFFSET]) % channels
     for window in open_windows:
         node, kind = windows[window, _NODE], windows[window, _KIND]
         if nodes[node, _CHANNEL] < 0:
-            _transmit(setup, scratch, node, kind, (asn + windows[window, _CHANNEL_OFFSET]) % channels)
+            _transmit(setup, state, node, kind, (asn + windows[window, _CHANNEL_OFFSET]) % channels)
     for window in open_windows:
         node, kind = windows[window, _NODE], windows[window, _KIND]
-        sender = _listen(setup, scratch, node, asn) if nodes[node, _CHANNEL] >= 0 else -1
-        if sender >= 0 and _take(setup, scratch, node, kind, sender, asn):
-            scratch.is_served[window] = scratch.is_over[window] = True
+        sender = _listen(setup, state, node, asn) if nodes[node, _CHANNEL] >= 0 else -1
+        if sender >= 0 and _take(setup, state, node, kind, sender, asn):
+            state.is_served[window] = state.is_over[window] = True
     for window in open_windows:
         node, kind = windows[window, _NODE], windows[window, _KIND]
         if kind == _SEND_BEAT:
-            _enter(setup, scratch, asn, node, Outcome.BROADCAST.value, _BEAT, -1)
+            _enter(setup, state, asn, node, SlotOutcome.BROADCAST.value, _BEAT, -1)
         elif kind == _SEND:
             is_last = nodes[node, _FRAME] == nodes[node, _WAITING]
-            scratch.is_served[window] |= is_last and nodes[node, _ARRIVED] > 0
+            state.is_served[window] |= is_last and nodes[node, _ARRIVED] > 0
             channel = (asn + windows[window, _CHANNEL_OFFSET]) % channels
-            scratch.is_over[window] = _conclude(setup, scratch, node, channel, asn) and is_last
+            state.is_over[window] = _conclude(setup, state, node, channel, asn) and is_last
 
 
 @helper
-def _transmit(setup: WindowSetup, scratch: _Scratch, node: int, kind: int, channel: int) -> None:
+def _transmit(setup: WindowSetup, state: _CycleState, node: int, kind: int, channel: int) -> None:
     """Put a frame on the air: chain it to each listener on its channel that it reaches."""
-    scratch.nodes[node, _FRAME] = (
-        min(scratch.nodes[node, _WAITING], BATCH_READINGS) if kind == _SEND else _BEAT
-    )
-    scratch.nodes[node, _ARRIVED] = 0
+    state.nodes[node, _FRAME] = min(state.nodes[node, _WAITING], BATCH_READINGS) if kind == _SEND else _BEAT
+    state.nodes[node, _ARRIVED] = 0
     for row in range(setup.link_spans[channel, node, 0], setup.link_spans[channel, node, 1]):
         listener = int(setup.links[row, LISTENER])
-        if scratch.nodes[listener, _CHANNEL] == channel:
-            scratch.tails[row], scratch.heads[listener] = scratch.heads[listener], row
+        if state.nodes[listener, _CHANNEL] == channel:
+            state.tails[row], state.heads[listener] = state.heads[listener], row
 
 
 @helper
-def _listen(setup: WindowSetup, scratch: _Scratch, node: int, asn: int) -> int:
+def _listen(setup: WindowSetup, state: _CycleState, node: int, asn: int) -> int:
     """Draw a listener's slot, and return the sender whose frame it gets, or -1."""
-    head, scratch.heads[node] = scratch.heads[node], NO_ROW
-    outcome, frame, sender = Outcome.SILENCE.value, 0, -1
+    head, state.heads[node] = state.heads[node], NO_ROW
+    outcome, frame, sender = SlotOutcome.SILENCE.value, 0, -1
     if head != NO_ROW:
         rule, links = setup.rule, setup.links
-        row, power_mw, others_mw, key = follow(rule, links, scratch.tails, head, _key_of(setup, node, asn))
+        row, power_mw, others_mw, key = follow(rule, links, state.tails, head, _key_of(setup, node, asn))
         heard = int(links[row, SENDER])
-        if _agree(setup, scratch, node, heard, asn):
-            frame = scratch.nodes[heard, _FRAME]
+        if _agree(setup, state, node, heard, asn):
+            frame = state.nodes[heard, _FRAME]
             is_for_it = frame == _BEAT or setup.parents[heard] == node
             if is_for_it and arrives(rule, links[row], power_mw, others_mw, setup.air_bytes[frame], key):
-                outcome = Outcome.GOT_BROADCAST.value if frame == _BEAT else Outcome.GOT_UNICAST.value
+                outcome = SlotOutcome.GOT_BROADCAST.value if frame == _BEAT else SlotOutcome.GOT_UNICAST.value
                 sender = heard
             elif links[row, PDR] >= AUDIBLE_PDR:
-                outcome = Outcome.OVERHEARD.value
-    _enter(setup, scratch, asn, node, outcome, frame, sender)
+                outcome = SlotOutcome.OVERHEARD.value
+    _enter(setup, state, asn, node, outcome, frame, sender)
     return sender
 
 
 @helper
-def _take(setup: WindowSetup, scratch: _Scratch, node: int, kind: int, sender: int, asn: int) -> bool:
+def _take(setup: WindowSetup, state: _CycleState, node: int, kind: int, sender: int, asn: int) -> bool:
     """Take in the frame of `sender`, and say whether that ends the listener's window."""
-    size = scratch.nodes[sender, _FRAME]
+    size = state.nodes[sender, _FRAME]
     if size == _BEAT:
         if sender != setup.parents[node]:
             return False
-        scratch.nodes[node, _BEAT_ASN] = asn
-        _take_time(setup, scratch, node, asn)
+        state.nodes[node, _BEAT_ASN] = asn
+        _take_time(setup, state, node, asn)
         return kind == _HEAR_BEAT
-    scratch.nodes[sender, _ARRIVED], more = 1, int(scratch.nodes[sender, _WAITING] > size)
+    state.nodes[sender, _ARRIVED], more = 1, int(state.nodes[sender, _WAITING] > size)
     if setup.parents[node] < 0:
-        batch = scratch.batches[scratch.totals[_BATCHES]]
+        batch = state.batches[state.totals[_BATCHES]]
         batch[0], batch[1], batch[2], batch[3] = asn, sender, more, size
         for at in range(size):
-            batch[4 + at] = scratch.waiting[sender, at]
-        scratch.totals[_BATCHES] += 1
+            batch[4 + at] = state.waiting[sender, at]
+        state.totals[_BATCHES] += 1
     else:
         for at in range(size):
-            _hold(scratch, node, scratch.waiting[sender, at])
+            _hold(state, node, state.waiting[sender, at])
     return kind == _RECEIVE and not more
 
 
 @helper
-def _conclude(setup: WindowSetup, scratch: _Scratch, node: int, channel: int, asn: int) -> bool:
+def _conclude(setup: WindowSetup, state: _CycleState, node: int, channel: int, asn: int) -> bool:
     """End a child's attempt, and say whether it was acknowledged."""
-    parent, size = setup.parents[node], scratch.nodes[node, _FRAME]
-    if not scratch.nodes[node, _ARRIVED]:
-        was_heard = scratch.nodes[parent, _CHANNEL] >= 0 and _agree(setup, scratch, node, parent, asn)
-        outcome = Outcome.LINK_LOST.value if was_heard else Outcome.NOT_LISTENING.value
+    parent, size = setup.parents[node], state.nodes[node, _FRAME]
+    if not state.nodes[node, _ARRIVED]:
+        was_heard = state.nodes[parent, _CHANNEL] >= 0 and _agree(setup, state, node, parent, asn)
+        outcome = SlotOutcome.LINK_LOST.value if was_heard else SlotOutcome.NOT_LISTENING.value
     elif draw_at(_key_of(setup, node, asn)) < setup.ack_chances[channel, node]:
-        outcome = Outcome.ACKNOWLEDGED.value
-        _take_time(setup, scratch, node, asn)
-        scratch.nodes[node, _WAITING] -= size
-        for at in range(scratch.nodes[node, _WAITING]):
-            scratch.waiting[node, at] = scratch.waiting[node, at + size]
+        outcome = SlotOutcome.ACKNOWLEDGED.value
+        _take_time(setup, state, node, asn)
+        state.nodes[node, _WAITING] -= size
+        for at in range(state.nodes[node, _WAITING]):
+            state.waiting[node, at] = state.waiting[node, at + size]
     else:
-        outcome = Outcome.ACK_LOST.value
-    _enter(setup, scratch, asn, node, outcome, size, parent)
-    return outcome == Outcome.ACKNOWLEDGED.value
+        outcome = SlotOutcome.ACK_LOST.value
+    _enter(setup, state, asn, node, outcome, size, parent)
+    return outcome == SlotOutcome.ACKNOWLEDGED.value
 
 
 @helper
-def _hold(scratch: _Scratch, node: int, tag: int) -> None:
+def _hold(state: _CycleState, node: int, tag: int) -> None:
     """As `Cargo.add`: a copy of a waiting reading is dropped."""
-    held = scratch.nodes[node, _WAITING]
+    held = state.nodes[node, _WAITING]
     for at in range(held):
-        if scratch.waiting[node, at] == tag:
+        if state.waiting[node, at] == tag:
             return
     if held == MAX_CARGO:
-        scratch.totals[_OVERFLOWS] = 1
+        state.totals[_OVERFLOWS] = 1
     else:
-        scratch.waiting[node, held], scratch.nodes[node, _WAITING] = tag, held + 1
+        state.waiting[node, held], state.nodes[node, _WAITING] = tag, held + 1
 
 
 @helper
 def _enter(
-    setup: WindowSetup, scratch: _Scratch, asn: int, node: int, outcome: int, frame: int, peer: int
+    setup: WindowSetup, state: _CycleState, asn: int, node: int, outcome: int, frame: int, peer: int
 ) -> None:
-    cause = _IDLE if outcome <= Outcome.OVERHEARD.value else _FORWARDING
+    cause = _IDLE if outcome <= SlotOutcome.OVERHEARD.value else _FORWARDING
     tx_us, rx_us = radio_us(setup.prices[outcome], setup.air_bytes[frame])
     enter(
-        scratch.entries[scratch.totals[_ENTRIES]],
+        state.entries[state.totals[_ENTRIES]],
         asn * setup.slot_us,
         node,
         cause,
@@ -343,7 +341,7 @@ def _enter(
         outcome,
         peer,
     )
-    scratch.totals[_ENTRIES] += 1
+    state.totals[_ENTRIES] += 1
 
 
 @helper
@@ -352,15 +350,14 @@ def _key_of(setup: WindowSetup, node: int, asn: int) -> int:
 
 
 @helper
-def _agree(setup: WindowSetup, scratch: _Scratch, node: int, other: int, asn: int) -> bool:
+def _agree(setup: WindowSetup, state: _CycleState, node: int, other: int, asn: int) -> bool:
     return (
-        abs(ahead_us(scratch.offsets_us, setup.drifts, node, other, asn * setup.slot_us))
-        <= setup.half_guard_us
+        abs(ahead_us(state.offsets_us, setup.drifts, node, other, asn * setup.slot_us)) <= setup.half_guard_us
     )
 
 
 @helper
-def _take_time(setup: WindowSetup, scratch: _Scratch, node: int, asn: int) -> None:
+def _take_time(setup: WindowSetup, state: _CycleState, node: int, asn: int) -> None:
     parent = setup.parents[node]
     drift = setup.drifts[parent] - setup.drifts[node]
-    scratch.offsets_us[node] = scratch.offsets_us[parent] + drift * (asn * setup.slot_us)
+    state.offsets_us[node] = state.offsets_us[parent] + drift * (asn * setup.slot_us)

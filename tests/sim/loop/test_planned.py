@@ -283,3 +283,9 @@ def test_a_node_that_leaves_before_its_neighbours_probe_is_surveyed_again(small)
         node.hear(1, -85, hopped)
     run.advance(1_800_000_000)
     assert missed(run.finish()).tolist() == [0] * 9
+
+
+def test_the_periods_before_the_first_plan_make_nobody_send_a_reading_twice(run):
+    record = run(tags={"start_s": 0}, duration_s=600)
+    assert 0 < record.readings.delivered.min() < 10
+    assert record.details["control"]["repeated_readings"] == 0
