@@ -31,7 +31,7 @@ def test_300_nodes_over_the_mesh_with_some_that_fail_or_fall_silent(api, site, s
 
     def fall_silent(time_s):
         for number in silent if time_s == 400 else ():
-            site.world.mesh.stack.kill(number - 1)
+            site.world.mesh.kill(number - 1)
 
     site.on_step = fall_silent
     tags = {"count": 100, "start_s": 1200, "period_s": 30}
