@@ -80,6 +80,8 @@ class Profile:
     """Whether five minutes without a parent make a node leave TSCH, even if a root is within reach."""
     breaks_loops: bool = False
     """Whether a node that gets a packet from its own parent takes that parent to be below it."""
+    answers_first_error: bool = True
+    """Whether a packet's first error of rank draws a DIO, as its later ones do."""
     drops_in_loops: bool = False
     """Whether a packet is dropped at its second error of rank."""
     acks_each_hop: bool = False
@@ -145,6 +147,8 @@ TSCH_SIM = replace(
     blind_renewal=(28 / 30, 29 / 30),
     dios_per_refresh=(0, 0),
     repairs_routes=False,
+    breaks_loops=False,
+    answers_first_error=False,
     acks_each_hop=True,
     solicits_at_once=True,
     dropped_etx=lambda attempts: _NO_ACK_PENALTY,

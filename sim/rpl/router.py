@@ -228,7 +228,7 @@ class Router:
         packet.rank_errors += 1
         if self._profile.breaks_loops:
             self._break_loop(sender, sender_rank)
-        else:
+        elif self._profile.answers_first_error or packet.rank_errors > 1:
             call_at(self._env, int(self._env.now), partial(self._correct, sender))
         if packet.rank_errors > 1 and self._profile.drops_in_loops:
             self.solicited()
