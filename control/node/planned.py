@@ -177,10 +177,10 @@ class PlannedTransport:
         return asn >= self._alarms_from_asn and (child_missed or (beat_missed and self.parent_silent))
 
     def is_at_rest(self, asn: int) -> bool:
-        """Whether it holds nothing, misses nobody, and will only follow its windows from `asn` on."""
+        """Whether it holds nothing, has its parent, and will only follow its windows from `asn` on."""
         bearings = self.bearings
         is_placed = self.table is not None and (bearings.attached or bearings.is_root)
-        has_news = self._parked or self.parent_silent or self.child_silent or not self.cargo.is_empty
+        has_news = self._parked or self.parent_silent or not self.cargo.is_empty
         return is_placed and not has_news and bearings.changes_at(asn) is None
 
     def skip_children(self, asn: int) -> None:
