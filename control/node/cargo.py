@@ -21,6 +21,11 @@ class _Held:
     sent: bool = False
 
 
+def _periods_before(period: int, other: int) -> int:
+    """Negative if it is the later one. Periods wrap round at 16 bits."""
+    return (other - period + 0x8000 & 0xFFFF) - 0x8000
+
+
 class Cargo:
     def __init__(self) -> None:
         self.dropped = 0
@@ -38,17 +43,23 @@ class Cargo:
     def waiting(self) -> int:
         return sum(not held.sent for held in self._held.values())
 
-    def add(self, reading: Reading, own: bool) -> Reading | None:
-        """Hold a reading, unless it is a copy. If that takes the oldest waiting one's room, return it."""
-        key, lost = (reading.tag, reading.period), None
+    def add(self, reading: Reading, own: bool) -> None:
+        """Hold a reading, unless it is a copy. Without room, one that is sent gives way, or else the stalest.
+
+        A backlog must not push fresh readings out: those would be missing in turn, and make the next backlog.
+        """
+        key = reading.tag, reading.period
         if key in self._held:
-            return None
+            return
         if len(self._held) == MAX_CARGO:
-            oldest = next((key for key, held in self._held.items() if held.sent), next(iter(self._held)))
-            if not (held := self._held.pop(oldest)).sent:
-                self.dropped, lost = self.dropped + 1, Reading(*oldest, held.value)
+            leaver = next((key for key, held in self._held.items() if held.sent), None)
+            if leaver is None:
+                self.dropped += 1
+                leaver = max([*self._held, key], key=lambda other: _periods_before(other[1], reading.period))
+                if leaver == key:
+                    return
+            del self._held[leaver]
         self._held[key] = _Held(reading.value, own)
-        return lost
 
     def next_batch(self, period_now: int) -> tuple[int, tuple[TagValue, ...]]:
         """A frame's worth of the waiting readings of the latest period that has any."""

@@ -36,21 +36,34 @@ find(const struct tl_cargo *cargo, uint16_t tag, uint16_t period, unsigned from)
   return from > 0 ? find(cargo, tag, period, 0) : cargo->count;
 }
 
-/* The oldest reading that has been sent gives way, or else the oldest of all. */
-static void
-make_room(struct tl_cargo *cargo)
+/* The first reading that has been sent gives way, or else the stalest, so that a backlog pushes no fresh
+ * one out. Returns false if that is the new one, of `period`. */
+static bool
+make_room(struct tl_cargo *cargo, uint16_t period)
 {
-  unsigned oldest = 0;
+  unsigned leaver = 0;
 
   if(cargo->waiting == cargo->count) {
+    int16_t most_before = INT16_MIN;
     cargo->dropped++;
+    for(unsigned i = 0; i < cargo->count; i++) {
+      int16_t before = (int16_t)(period - cargo->readings[i].period);
+      if(before > most_before) {
+        most_before = before;
+        leaver = i;
+      }
+    }
+    if(most_before < 0) {
+      return false;
+    }
   } else {
-    while(cargo->states[oldest] != OWN_SENT) {
-      oldest++;
+    while(cargo->states[leaver] != OWN_SENT) {
+      leaver++;
     }
   }
-  cargo->states[oldest] = GONE;
+  cargo->states[leaver] = GONE;
   sweep(cargo);
+  return true;
 }
 
 void
@@ -59,8 +72,8 @@ tl_cargo_add(struct tl_cargo *cargo, struct tl_reading reading, bool own)
   if(find(cargo, reading.tag, reading.period, 0) < cargo->count) {
     return;
   }
-  if(cargo->count == TL_MAX_CARGO) {
-    make_room(cargo);
+  if(cargo->count == TL_MAX_CARGO && !make_room(cargo, reading.period)) {
+    return;
   }
   cargo->readings[cargo->count] = reading;
   cargo->states[cargo->count++] = own ? OWN_WAITING : CHILD_WAITING;
