@@ -3,7 +3,7 @@
     python benchmarks/robustness.py scenarios [--first SEED] [--count N]
     python benchmarks/robustness.py outages
 
-The loop's constants were tuned on seeds below 400, and on 2000 to 2199.
+The loop's constants were tuned on seeds below 400, on 2000 to 2199, and on 7090.
 """
 
 import argparse
