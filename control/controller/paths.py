@@ -88,7 +88,8 @@ class Paths:
             before = self._before.get(address, self._last_hops.get(address) or None)
             if before is None or address in route:
                 return []
-            route[address], address = None, before
+            route[address] = None
+            address = before
         return list(reversed(route))
 
     def _find(self) -> None:

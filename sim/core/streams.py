@@ -32,5 +32,5 @@ def first_key(random: Random) -> int:
 
 
 def draw_at(key: int) -> float:
-    """As `keyed_uniform` for a key below 2**63, from 0 on. It is cheaper, and compiled code can call it."""
+    """As `keyed_uniform` for a key from 0 to 2**63 - 1, in a form that compiled code can call."""
     return mix((key & 0xFFFFFFFF) * 0x61C88647 + mix(key >> 32)) / 2**32

@@ -26,7 +26,7 @@ for _shared in (mix, draw_at, byte_loss, chance_alone, chance_beside):
 
 @compiled
 def compiled_draw_at(key: int) -> float:
-    """`draw_at`, in a third of the time even from Python."""
+    """`draw_at`, compiled, for callers in Python."""
     return draw_at(key)
 
 
