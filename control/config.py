@@ -14,10 +14,9 @@ from ..wire.control import Plan
 from . import cells
 from .cells import SlotLayout
 from .settings import MAX_LEASE_S, ControlSettings, ReadingSettings
+from .slots import BEATS_IN_GUARD
 
 LONGEST_BEAT_GAP_S = 60
-BEATS_IN_GUARD = 2.5
-"""Clocks may part by half the guard time. Beats come this often in that time, so that one can be missed."""
 # For readings that follow RPL's routes. Tuned under `uplink`, on Grenoble and the warehouse.
 SPREAD_S_PER_TAG = RESEND_S_PER_TAG = 0.03
 LONGEST_SPREAD_S, RESEND_RANGE_S = 240, (25, 600)

@@ -27,6 +27,8 @@ ROOT_TURN_FRAMES = 15
 KNOCK_FRAMES = 127
 """A sleeping node listens for a knock once in so many frames: 14 s, and 0.011 mW."""
 CHANNEL_OFFSETS = 16
+BEATS_IN_GUARD = 2.5
+"""Clocks may part by half the guard time. Beats come this often in that time, so that one can be missed."""
 
 
 def unicast_cell(address: int, stride: int) -> tuple[int, int]:

@@ -92,6 +92,7 @@ class FailureDetector:
             self.changed = self.routes_changed = True
             for other in self._nodes.values():
                 if other.liveness.cut_off:
+                    self._commands.forgive(other)  # it may need a while yet to join
                     self._commands.ask_status(other, urgent=False)
         parent = self._nodes.get(self.parents.get(node.address, 0))
         window_asn = node.status_asn - self._config.layout.slots(BEAT_GAP_S)

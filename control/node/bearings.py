@@ -27,6 +27,11 @@ counts only in the node's first minutes in a network, so that the network spread
 So neither orphans nor the nodes on a loop can keep each other in the network. Each leaves once it has gone
 without evidence, and without anyone's beacon, for `ROUTELESS_SLOTS`, or when a message shows the loop.
 
+A subtree keeps the time of its top, so it loses the network's time as one. It therefore leaves as one: a node
+whose clock may have strayed is *lost* if its parent is silent or lost, and says so in a last beat. The
+subtree also comes back as one, since a node that had news before it left *beckons*: it sends beacons for a
+short while, once, on the strength of the beacon by which it joined.
+
 A newcomer scans for a beacon, which a sleeping node sends every 8 to 120 s, and knocks in a cell that this
 neighbour checks every 14 s. The controller then surveys its surroundings and repairs the plan.
 """
@@ -34,6 +39,7 @@ neighbour checks every 14 s. The controller then surveys its surroundings and re
 from bisect import bisect_right
 
 from ...wire.control import Timetable
+from ..slots import BEATS_IN_GUARD, FRAME_SLOTS, PLANNED
 from .actions import Steering
 
 # All are tuned for 10 ms slots, on the scenarios of benchmarks/robustness.py.
@@ -53,6 +59,8 @@ GUIDE_KNOCKS = 4
 SILENT_SLOTS = 20_000
 """A steered node that hears nothing of its time source for this long has lost the time."""
 ROUTELESS_SLOTS = 30_000
+LEAST_LOST_SLOTS = 9000
+"""However close its beats are, a node waits this long for a parent that has rebooted. Scanning is dear."""
 BEACON_STEP_SLOTS = 3200
 """A forming node's beacons are 1 s apart for this long; then the gap doubles with its route's age."""
 SLOWEST_BEACON_S, ROOT_BEACON_S, AWAKE_BEACON_SPEEDUP = 16, 2, 4
@@ -70,9 +78,11 @@ class Bearings:
         self.rpl_parent = 0
         self.attached = False
         self.guide = 0
+        self.lost_asn: int | None = None
+        """Once it is lost, the slot in which it leaves."""
         self._failed_knocks = 0
-        self._loops = False
-        self._trusts_rpl_until_asn = 0
+        self._loops = self._may_beckon = False
+        self._trusts_rpl_until_asn = self._beckons_until_asn = 0
         self._upstream = self._downstream = 0  # whence the last command came, and the last answer
         self._brisk_until_asn = self._upstream_brisk_until_asn = self._downstream_brisk_until_asn = 0
         self._upstream_until_asn = self._vouched_until_asn = 0
@@ -80,10 +90,15 @@ class Bearings:
 
     def join(self, guide: int, asn: int) -> None:
         """TSCH has synchronised to a beacon of `guide`."""
-        self.attached, self.rpl_parent, self._loops = False, 0, False
+        self.attached, self.rpl_parent, self._loops, self.lost_asn = False, 0, False, None
         self._upstream_until_asn = self._vouched_until_asn = 0
         self._routed_since_asn = self._evidence_asn = asn
         self._follow(guide, asn)
+
+    def beckon(self, asn: int) -> None:
+        """It has joined again after a scan, and its subtree may still be scanning."""
+        if self._may_beckon:
+            self._may_beckon, self._beckons_until_asn = False, asn + BEACON_STEP_SLOTS
 
     def set_rpl_parent(self, parent: int, asn: int) -> None:
         if parent and not self._has_route(asn):
@@ -129,12 +144,21 @@ class Bearings:
     def hear_news(self, awake_until: int, asn: int) -> None:
         """The parent has brought a new beat."""
         assert self.timetable
-        self.attached, self._evidence_asn = True, asn
+        self.attached, self._may_beckon, self._evidence_asn, self.lost_asn = True, True, asn, None
         self._follow(0, asn)
         if awake_until > asn:
             if self._upstream != self.timetable.parent:
                 self._upstream_brisk_until_asn = 0
             self._upstream, self._upstream_until_asn = self.timetable.parent, awake_until
+
+    def may_have_strayed(self, asn: int) -> bool:
+        """Whether it has gone without evidence for as long as two clocks can take to part.
+
+        Hearing its guide is not enough. That may be a descendant, whose last beacon came as the beats ended.
+        """
+        assert self.timetable
+        gap_slots = self.timetable.beat_gap * FRAME_SLOTS // PLANNED.count
+        return asn - self._evidence_asn >= max(int(BEATS_IN_GUARD * gap_slots), LEAST_LOST_SLOTS)
 
     def meet_loop(self, asn: int) -> None:
         """A message has run out of hops here. If it was following RPL's parents, they form a loop."""
@@ -173,6 +197,8 @@ class Bearings:
             return 0  # among many neighbours, Trickle takes too long to count a loop's ranks up
         if self.is_root or self.attached or self.rpl_parent:
             return None
+        if self.lost_asn is not None:
+            return self.lost_asn
         return min(self._evidence_asn + ROUTELESS_SLOTS, self._time_heard_asn + SILENT_SLOTS)
 
     def steering(self, asn: int) -> Steering:
@@ -213,6 +239,7 @@ class Bearings:
             self._upstream_until_asn,
             self._vouched_until_asn,
             self._trusts_rpl_until_asn,
+            self._beckons_until_asn,
             self._brisk_until_asn,
             self._upstream_brisk_until_asn,
             self._downstream_brisk_until_asn,
@@ -235,7 +262,8 @@ class Bearings:
         return self.rpl_parent != 0 or asn < self._vouched_until_asn
 
     def _forming_beacon_s(self, asn: int) -> int:
-        if not (asn < self._vouched_until_asn or (self.rpl_parent and asn < self._trusts_rpl_until_asn)):
+        trusts_rpl = self.rpl_parent and asn < self._trusts_rpl_until_asn
+        if not (trusts_rpl or asn < self._vouched_until_asn or asn < self._beckons_until_asn):
             return 0
         steps = (asn - self._routed_since_asn) // BEACON_STEP_SLOTS
         return min(1 << steps.bit_length(), SLOWEST_BEACON_S)

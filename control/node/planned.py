@@ -31,6 +31,13 @@ controller knows, and the alarms would hold that table up."""
 _COMMANDS = frozenset(wire.Command.__args__)
 
 
+def _as_lost(beat: bytes) -> bytes:
+    message = wire.parse(beat)
+    assert isinstance(message.body, Beat)
+    flags = message.body.flags | wire.BeatFlag.LOST
+    return wire.emit(message._replace(body=message.body._replace(flags=flags)))
+
+
 class PlannedTransport:
     """The node tells it the running `table`, and takes what it puts in `outbox`."""
 
@@ -69,6 +76,7 @@ class PlannedTransport:
 
     def join(self, guide: int, asn: int) -> None:
         self.bearings.join(guide, asn)
+        self.bearings.beckon(asn)
         self._parked.clear()
         self._await_beat(asn)
         self._await_child(asn)
@@ -141,6 +149,9 @@ class PlannedTransport:
                 return False
             self._rest(asn, WindowKind.HEAR_BEAT)
             self._parent_heard, self.parent_silent = True, False
+            if beat.flags & wire.BeatFlag.LOST:
+                self._lose_parent(asn)
+                return False
         if stamp <= self._beat_stamp:
             return False
         self._beat, self._beat_stamp = data, stamp
@@ -174,6 +185,8 @@ class PlannedTransport:
         if beat_missed:
             self.bearings.attached, self.parent_silent = False, not self._parent_heard
             self._await_beat(asn)
+            if self.parent_silent:
+                self._lose_parent(asn)
         return asn >= self._alarms_from_asn and (child_missed or (beat_missed and self.parent_silent))
 
     def is_at_rest(self, asn: int) -> bool:
@@ -217,7 +230,7 @@ class PlannedTransport:
     def frame(self, action: Action, asn: int) -> bytes:
         """What to send: readings first, then parked messages, and last of all a batch that says "no more"."""
         if action.role is Role.BROADCAST:
-            return self._beat
+            return self._beat if self.bearings.lost_asn is None else _as_lost(self._beat)
         knocking = asn % slots.FRAME_SLOTS == slots.SPARE_SLOT
         if self._parked and (knocking or not self.cargo.waiting):
             self._in_flight = self._parked[0]
@@ -275,6 +288,13 @@ class PlannedTransport:
         found = self.table and self.table.next_window(asn)
         if found and found[0].kind is kind and found[1] == asn:
             self._rest_until_asn = found[2]
+
+    def _lose_parent(self, asn: int) -> None:
+        """If nothing else has kept its clock, the node is lost. It leaves once it has told its children."""
+        bearings = self.bearings
+        if self.table and bearings.lost_asn is None and bearings.may_have_strayed(asn):
+            found = self.table.find_window(asn, WindowKind.SEND_BEAT)
+            bearings.attached, bearings.lost_asn = False, found[2] if found else asn
 
     def _await_beat(self, asn: int) -> None:
         found = self.table and self.table.find_window(asn, WindowKind.HEAR_BEAT)

@@ -10,6 +10,8 @@
 #define GUIDE_KNOCKS 4
 #define SILENT_SLOTS 20000
 #define ROUTELESS_SLOTS 30000
+#define LEAST_LOST_SLOTS 9000
+#define BEATS_IN_TWO_GUARDS 5
 #define BEACON_STEP_SLOTS 3200
 #define SLOWEST_BEACON_S 16
 #define ROOT_BEACON_S 2
@@ -46,7 +48,7 @@ forming_beacon_s(const struct tl_bearings *bearings, uint32_t asn)
     gap_s *= 2;
   }
   bool trusts_rpl = bearings->rpl_parent && asn < bearings->trusts_rpl_until_asn;
-  return trusts_rpl || asn < bearings->vouched_until_asn ? gap_s : 0;
+  return trusts_rpl || asn < bearings->vouched_until_asn || asn < bearings->beckons_until_asn ? gap_s : 0;
 }
 
 static void
@@ -62,9 +64,19 @@ tl_bearings_join(struct tl_bearings *bearings, uint16_t guide, uint32_t asn)
 {
   bearings->attached = bearings->loops = false;
   bearings->rpl_parent = 0;
+  bearings->lost_asn = TL_NEVER;
   bearings->upstream_until_asn = bearings->vouched_until_asn = 0;
   bearings->routed_since_asn = bearings->evidence_asn = asn;
   follow(bearings, guide, asn);
+}
+
+void
+tl_bearings_beckon(struct tl_bearings *bearings, uint32_t asn)
+{
+  if(bearings->may_beckon) {
+    bearings->may_beckon = false;
+    bearings->beckons_until_asn = asn + BEACON_STEP_SLOTS;
+  }
 }
 
 void
@@ -136,7 +148,8 @@ tl_bearings_hear_answer(struct tl_bearings *bearings, uint16_t sender, uint32_t 
 void
 tl_bearings_hear_news(struct tl_bearings *bearings, uint32_t awake_until, uint32_t asn)
 {
-  bearings->attached = true;
+  bearings->attached = bearings->may_beckon = true;
+  bearings->lost_asn = TL_NEVER;
   bearings->evidence_asn = asn;
   follow(bearings, 0, asn);
   if(awake_until > asn) {
@@ -158,6 +171,14 @@ void
 tl_bearings_knocked(struct tl_bearings *bearings, bool acknowledged)
 {
   bearings->failed_knocks = acknowledged ? 0 : TL_MIN(bearings->failed_knocks + 1, GUIDE_KNOCKS);
+}
+
+bool
+tl_bearings_may_have_strayed(const struct tl_bearings *bearings, uint32_t asn)
+{
+  uint32_t gap_slots = (uint32_t)bearings->timetable.beat_gap * TL_FRAME_SLOTS / TL_PLANNED.count;
+
+  return asn >= bearings->evidence_asn + TL_MAX(BEATS_IN_TWO_GUARDS * gap_slots / 2, LEAST_LOST_SLOTS);
 }
 
 bool
@@ -210,6 +231,9 @@ tl_bearings_leave_at(const struct tl_bearings *bearings)
   if(bearings->is_root || bearings->attached || bearings->rpl_parent) {
     return TL_NEVER;
   }
+  if(bearings->lost_asn != TL_NEVER) {
+    return bearings->lost_asn;
+  }
   return TL_MIN(bearings->evidence_asn + ROUTELESS_SLOTS, bearings->time_heard_asn + SILENT_SLOTS);
 }
 
@@ -260,6 +284,7 @@ tl_bearings_changes_at(const struct tl_bearings *bearings, uint32_t asn)
     bearings->upstream_until_asn,
     bearings->vouched_until_asn,
     bearings->trusts_rpl_until_asn,
+    bearings->beckons_until_asn,
     bearings->brisk_until_asn,
     bearings->upstream_brisk_until_asn,
     bearings->downstream_brisk_until_asn,

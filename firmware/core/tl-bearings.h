@@ -9,16 +9,19 @@
 
 struct tl_bearings {
   struct tl_timetable timetable; /* the running one, or all zeros */
-  bool is_root, attached, loops;
+  bool is_root, attached, loops, may_beckon;
   uint8_t failed_knocks;
   uint16_t rpl_parent, guide, upstream, downstream;
-  uint32_t upstream_until_asn, vouched_until_asn, trusts_rpl_until_asn;
+  uint32_t upstream_until_asn, vouched_until_asn, trusts_rpl_until_asn, beckons_until_asn;
   uint32_t brisk_until_asn, upstream_brisk_until_asn, downstream_brisk_until_asn;
   uint32_t guide_heard_asn, time_heard_asn, evidence_asn, routed_since_asn;
+  uint32_t lost_asn; /* once it is lost, the slot in which it leaves; until then TL_NEVER */
 };
 
 /* TSCH has synchronised to a beacon of `guide`. */
 void tl_bearings_join(struct tl_bearings *bearings, uint16_t guide, uint32_t asn);
+/* It has joined again after a scan, and its subtree may still be scanning. */
+void tl_bearings_beckon(struct tl_bearings *bearings, uint32_t asn);
 void tl_bearings_set_rpl_parent(struct tl_bearings *bearings, uint16_t parent, uint32_t asn);
 void tl_bearings_hear_beacon(struct tl_bearings *bearings, uint16_t sender, uint32_t asn);
 /* Any frame of `sender` has arrived, an acknowledgement included. */
@@ -33,6 +36,8 @@ void tl_bearings_hear_news(struct tl_bearings *bearings, uint32_t awake_until, u
 void tl_bearings_meet_loop(struct tl_bearings *bearings, uint32_t asn);
 void tl_bearings_knocked(struct tl_bearings *bearings, bool acknowledged);
 
+/* Whether it has gone without evidence for as long as two clocks can take to part. */
+bool tl_bearings_may_have_strayed(const struct tl_bearings *bearings, uint32_t asn);
 /* Whether it is forming, and the last command came by another neighbour than its RPL parent. */
 bool tl_bearings_is_misrouted(const struct tl_bearings *bearings);
 /* The neighbour at which to knock, or 0. */

@@ -50,13 +50,26 @@ await_child(struct tl_transport *transport, uint32_t asn)
   transport->child_due_asn = next_window(transport, asn, 1 << TL_RECEIVE).end;
 }
 
+/* If nothing else has kept its clock, the node is lost. It leaves once it has told its children. */
+static void
+lose_parent(struct tl_transport *transport, uint32_t asn)
+{
+  struct tl_bearings *bearings = &transport->bearings;
+
+  if(bearings->lost_asn == TL_NEVER && tl_bearings_may_have_strayed(bearings, asn)) {
+    uint32_t told_asn = next_window(transport, asn, 1 << TL_SEND_BEAT).end;
+    bearings->attached = false;
+    bearings->lost_asn = told_asn != TL_NEVER ? told_asn : asn;
+  }
+}
+
 void
 tl_transport_init(struct tl_transport *transport, uint16_t address, bool is_root)
 {
   memset(transport, 0, sizeof(*transport));
   transport->address = address;
   transport->bearings.is_root = is_root;
-  transport->beat_due_asn = transport->child_due_asn = TL_NEVER;
+  transport->beat_due_asn = transport->child_due_asn = transport->bearings.lost_asn = TL_NEVER;
 }
 
 void
@@ -82,6 +95,7 @@ void
 tl_transport_join(struct tl_transport *transport, uint16_t guide, uint32_t asn)
 {
   tl_bearings_join(&transport->bearings, guide, asn);
+  tl_bearings_beckon(&transport->bearings, asn);
   transport->parked_count = 0;
   await_beat(transport, asn);
   await_child(transport, asn);
@@ -299,6 +313,10 @@ tl_transport_take_beat(struct tl_transport *transport, const struct tl_message *
     rest(transport, asn, TL_HEAR_BEAT);
     transport->parent_heard = true;
     transport->parent_silent = false;
+    if(beat->lost) {
+      lose_parent(transport, asn);
+      return false;
+    }
   }
   if(transport->beat.length > 0 && message->stamp <= transport->beat_stamp) {
     return false;
@@ -384,6 +402,9 @@ tl_transport_poll(struct tl_transport *transport, uint32_t asn)
     transport->bearings.attached = false;
     transport->parent_silent = !transport->parent_heard;
     await_beat(transport, asn);
+    if(transport->parent_silent) {
+      lose_parent(transport, asn);
+    }
   }
   return asn >= transport->alarms_from_asn && (child_missed || (beat_missed && transport->parent_silent));
 }
@@ -448,6 +469,9 @@ tl_transport_frame(const struct tl_transport *transport, const struct tl_action 
 {
   if(action->role == TL_ROLE_BROADCAST) {
     *frame = transport->beat;
+    if(transport->bearings.lost_asn != TL_NEVER) {
+      tl_beat_mark_lost(frame);
+    }
   } else if(transport->parked_count > 0 && (is_knock(action) || transport->cargo.waiting == 0)) {
     *frame = transport->parked[0];
   } else {

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #define BEAT_METERING 1
+#define BEAT_LOST 2
+#define BEAT_FLAGS_AT (TL_HEADER_BYTES + 8)
 #define PREFIX "TL1:"
 #define PREFIX_LENGTH 4
 
@@ -78,11 +80,21 @@ tl_beat_read(struct tl_beat *beat, struct tl_reader body)
 {
   beat->lease = tl_get(&body, 4);
   beat->awake_until = tl_get(&body, 4);
-  beat->metering = tl_get(&body, 1) & BEAT_METERING;
+  uint8_t flags = tl_get(&body, 1);
+  beat->metering = flags & BEAT_METERING;
+  beat->lost = flags & BEAT_LOST;
   beat->period = tl_get(&body, 2);
   uint8_t bytes = tl_get(&body, 1);
   beat->withheld = (struct tl_reader){ body.at, bytes };
   beat->missing = (struct tl_reader){ body.at + bytes, body.left - bytes };
+}
+
+void
+tl_beat_mark_lost(struct tl_writer *beat)
+{
+  beat->data[BEAT_FLAGS_AT] |= BEAT_LOST;
+  beat->length -= TL_CHECK_BYTES;
+  tl_seal(beat);
 }
 
 static bool

@@ -38,7 +38,7 @@ struct tl_reading {
 struct tl_beat {
   uint32_t lease, awake_until;
   uint16_t period;
-  bool metering;
+  bool metering, lost;
   struct tl_reader withheld, missing;
 };
 
@@ -69,6 +69,8 @@ bool tl_has_folded_bit(const struct tl_reader *reader, uint16_t number);
 /* Whether a message's first byte names a kind that goes from a node to the controller. */
 bool tl_goes_up(uint8_t first);
 void tl_beat_read(struct tl_beat *beat, struct tl_reader body);
+/* Set the flag in a whole beat that says that its sender is lost. */
+void tl_beat_mark_lost(struct tl_writer *beat);
 
 /* `first` is the kind, and the flood above it. */
 void tl_begin(struct tl_writer *writer, uint8_t first, uint16_t node, uint16_t epoch, uint32_t stamp);

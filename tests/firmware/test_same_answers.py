@@ -254,6 +254,7 @@ class PlannedStory(Story):
         if transport.table and not self.node.is_root:
             asleep = transport.bearings.attached and self.node.steering().own_stride != 1
             self.seen["asleep" if asleep else "called" if transport.bearings.attached else "adrift"] += 1
+            self.seen["lost"] += transport.bearings.lost_asn is not None
 
     def tell(self, body):
         self.asn += self.pick(1, 3)
@@ -285,7 +286,7 @@ class PlannedStory(Story):
         awake_until = self.random.choice([0, 0, 0, self.asn + pick(400)])
         bitmaps = self.often(b"", self.random.randbytes(2)), self.random.randbytes(pick(3))
         period = (self.period() - pick(3)) % 2**16
-        beat = wire.Beat(self.asn + pick(9000), awake_until, pick(2), period, *bitmaps)
+        beat = wire.Beat(self.asn + pick(9000), awake_until, self.often(pick(2), 2, 3), period, *bitmaps)
         self.deliver(self.message(beat), self.often(timetable.parent if timetable else 0, *NEIGHBOURS))
 
     def batch(self):
@@ -320,6 +321,9 @@ class PlannedStory(Story):
         if action.role in (Role.SEND, Role.BROADCAST):
             self.expect_frame(data := self.node.frame(action, self.asn))
             self.count(cell, data)
+            self.seen["last beat"] += bool(
+                action.role is Role.BROADCAST and self.node.transport.bearings.lost_asn
+            )
         if action.role is Role.SEND:
             acknowledged = self.pick(3) > (cell == "knock")
             self.node.sent(action, acknowledged, self.asn)
@@ -348,8 +352,26 @@ class PlannedStory(Story):
                 self.rejoin()
                 return
 
+    def stray(self):
+        """Under a long lease no news comes, and then the parent is silent or says that it is lost."""
+        if timetable := self.node.transport.bearings.timetable:
+            beat = wire.Beat(self.asn + 60_000, 0, 0, 0, b"", b"")
+            self.deliver(self.message(beat), timetable.parent)
+            self.asn += self.pick(8000, 12_000)
+            if self.pick(2):
+                self.deliver(self.message(beat._replace(flags=wire.BeatFlag.LOST)), timetable.parent)
+            self.run_cells()
+            self.silence()
+
     def acts(self):
-        planned = {self.beat: 3, self.batch: 2, self.relay: 5, self.beacon: 2, self.crowd: 0.3}
+        planned = {
+            self.stray: 0.5,
+            self.beat: 3,
+            self.batch: 2,
+            self.relay: 5,
+            self.beacon: 2,
+            self.crowd: 0.3,
+        }
         return (
             super().acts() | planned | {self.knock: 1.5, self.silence: 0.4, self.run_cells: 10, self.wait: 4}
         )
@@ -363,7 +385,7 @@ PLANNED_CASES = [
     *Role,
     *("sent Status", "sent Report", "sent RadioTime", "sent Relay", "sent Batch"),
     *("window Batch", "window Relay", "window Beat", "knock Relay", "knock Batch"),
-    *("asleep", "called", "adrift", "left", "overflow"),
+    *("asleep", "called", "adrift", "lost", "last beat", "left", "overflow"),
 ]
 
 

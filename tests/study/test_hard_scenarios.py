@@ -36,3 +36,9 @@ def test_a_small_scenario_of_each_shape_delivers(seed, tmp_path):
     outcomes = scenario.owed(run(scenario.write(tmp_path)).readings)["outcome"]
     assert len(outcomes) > 100
     assert (outcomes == "delivered").mean() >= 0.99
+
+
+def test_a_drifting_line_delivers_after_a_relays_reboot(tmp_path):
+    """Beyond the relay, each node once waited out its own time limit, and was then fetched back alone."""
+    scenario = hard_scenario(8064)
+    assert set(scenario.owed(run(scenario.write(tmp_path)).readings)["outcome"]) == {"delivered"}

@@ -23,8 +23,9 @@ The bodies, by kind:
      6 Renew      end of lease 4, a BITMAP of the nodes withheld
      7 Ack        period 2, first tag 2, a BITMAP of stored tags from there. With no bitmap: the whole
                   period and, in place of the first tag, how many periods before it
-     8 Beat       end of lease 4, awake until 4, flags 1 (1: metering), last period acknowledged 2, length
-                  of the next field 1, a BITMAP of the nodes withheld, a BITMAP of the tags still missing
+     8 Beat       end of lease 4, awake until 4, flags 1 (1: metering, 2: the sender is lost), last period
+                  acknowledged 2, length of the next field 1, a BITMAP of the nodes withheld, a BITMAP of the
+                  tags still missing
     16 Status     protocol 1, flags 1 (1: root, 2: parent silent, 4: child silent), stamp last obeyed 4,
                   slot of boot 4, way up 2, table's epoch 2, version 2, digest 4, end of lease 4, pending
                   digest 4, staged version 2, bytes staged 2, room for cells 1, links 1, readings 1 and

@@ -109,6 +109,8 @@ class Ack(NamedTuple):
 class BeatFlag(IntFlag):
     METERING = 1
     """Nodes add up their radio time from the first beat that has this to the first that lacks it."""
+    LOST = 2
+    """Set by a parent, never by the controller: its clock may have strayed, and it is about to leave."""
 
 
 class Beat(NamedTuple):

@@ -16,6 +16,7 @@ from tagloom.sim.rpl.forming import Forming
 from tagloom.sim.rpl.neighbours import Neighbour
 from tagloom.sim.run import simulate
 from tagloom.sim.settings import Event
+from tagloom.study.run import run as run_scenario
 from tagloom.wire import control as wire
 from tagloom.wire.control import Timetable
 from tagloom.wire.pcap import PcapWriter
@@ -97,6 +98,23 @@ def test_orphans_leave_and_scan_and_stop_emitting(small):
     spent_us = (late.radio_us - early.radio_us)[1:]
     assert spent_us[:, Cause.SCANNING, RX] == pytest.approx(300e6, rel=0.01)
     assert not spent_us[:, :, TX].any()
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_subtree_that_may_have_lost_the_time_leaves_as_one_and_comes_back_as_one(linked, seed):
+    events = [{"at_s": 900, "action": "die", "node": 3}, {"at_s": 1020, "action": "reboot", "node": 3}]
+    scenario = linked([(n, n + 1) for n in range(1, 12)], range(4, 13), pdr=0.9, start_s=600)
+    scenario |= {"seed": seed, "duration_s": 1500, "tsch": {"drift_ppm": 20}, "events": events}
+    result = run_scenario(scenario | {"scheduler": "greedy"})
+    left_s, joined_s = (
+        result.events.query(f"event == '{name}' and time_s > 900 and node != '3'")["time_s"]
+        for name in ("leave", "sync")
+    )
+    assert len(left_s) == len(joined_s) == 9
+    assert left_s.max() < 900 + 110  # 90 s, and up to two gaps of 10 s between beats
+    assert joined_s.max() - joined_s.min() < 90
+    later = result.readings.query(f"{joined_s.max() + 120} <= period_start_s < 1440")
+    assert set(later["outcome"]) == {"delivered"}
 
 
 def test_reads_feel_the_clock_error_between_host_and_carrier(run):
