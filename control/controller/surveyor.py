@@ -6,7 +6,8 @@
 
 A node that appears before the gathering joins in. The first survey has every node. A later one that is
 called for a few nodes has only their surroundings. A node's part also ends if it leaves the network. If that
-was before its neighbours had all been told, it has missed them, and gets a survey of its own.
+was before its neighbours had all been told, it has missed them, and gets a survey of its own. So does a node
+that was surveyed before the one that it sends by had appeared, since its surroundings were not known then.
 """
 
 import math
@@ -55,6 +56,7 @@ class Surveyor:
         self._regular_asn: int | None = None
         self._wanted: dict[int, int] = {}  # by node, the slot from which a survey around it may begin
         self._calls: dict[int, tuple[int, int]] = {}  # by node, how many surveys it has called for, and when
+        self._premature: dict[int, int] = {}  # by node, the unsurveyed one that it sent by
 
     @property
     def running(self) -> bool:
@@ -230,7 +232,18 @@ class Surveyor:
         for address, found in findings.items():
             if found.laps.stop < self._needed_lap:
                 self.want(address, asn)
+        self._repeat_premature(findings, asn)
         return findings
+
+    def _repeat_premature(self, surveyed: Collection[int], asn: int) -> None:
+        for address in surveyed:
+            self._premature.pop(address, None)
+            status = self._nodes[address].status
+            if status and status.parent and status.parent not in self._topology.heard:
+                self._premature[address] = status.parent
+        for address in [address for address, way_up in self._premature.items() if way_up in surveyed]:
+            del self._premature[address]
+            self.want(address, asn)
 
 
 def _put_together(pages: list[Report]) -> Findings:
