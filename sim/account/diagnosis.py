@@ -182,12 +182,24 @@ def _full_tables(evidence: _Evidence) -> str | None:
 def _full_queues(evidence: _Evidence) -> str | None:
     if evidence.chief_loss != "queue_full" or (evidence.facts.has_interference and _collisions(evidence)):
         return None
+    if _loops_over_weak_links(evidence):
+        return _weak_links(evidence)
     collided = evidence.share("collided")
     collisions = f", and {collided:.0%} of all attempts collided" if collided >= _TELLING_SHARE else ""
     return (
         f"Queues were full {evidence.lost['queue_full']:,} times{collisions}. Lower the load, add roots, or "
         "use a TSCH schedule with more cells. For a short burst or a fragmented packet, raise "
         "tsch.queue_frames."
+    )
+
+
+def _loops_over_weak_links(evidence: _Evidence) -> bool:
+    """Nodes that give up a parent for its ETX have no route, or take a child, and the loop fills queues."""
+    return (
+        evidence.facts.rpl_details.get("etx_detachments", 0) > 0
+        and 2 * evidence.lost["no_route"] >= evidence.lost["queue_full"]
+        and evidence.share("link_lost", "ack_lost")
+        >= max(_TELLING_SHARE, evidence.share("collided", "not_listening"))
     )
 
 

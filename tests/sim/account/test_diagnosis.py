@@ -55,7 +55,7 @@ def test_fast_clocks_are_named_with_a_keepalive_that_holds_them():
         ),
         (
             "Set rpl.max_etx to 20",
-            [(*edge, -60, 0.55) for edge in LINE[:2]],
+            [(*edge, -60, 0.4) for edge in LINE[:2]],
             {"rpl": {"profile": "lite"}},
             {"rpl": {"profile": "lite", "max_etx": 20}},
         ),
