@@ -8,12 +8,15 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core import event
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
 log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
+Flags, Floats, Ints = NDArray[np.bool_], NDArray[np.float64], NDArray[np.int64]
 # Counting references to arrays can more than double the time of a loop that needs none.
 _WITHOUT_ALLOCATION: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _HELPERS: set[Callable[..., Any]] = set()

@@ -64,12 +64,12 @@ _HALF_SINR = _sinr_for(0.5, REFERENCE_BYTES)
 _DATA_SHEET_SINR = _sinr_for(_DATA_SHEET_SUCCESS, _DATA_SHEET_BYTES)
 
 
-def frailty(pdr: float, rssi_dbm: float, radio: RadioSettings) -> float:
+def frailty(pdr: float, rssi_dbm: float, half_delivery_dbm: float) -> float:
     """The part of a link's loss that its weak signal explains, for each byte. It is 0 on a strong link.
 
     The rest of the loss, as on a unit disk with `pdr: 0.9`, strikes frames of any length alike.
     """
-    by_noise = max(pdr, 1 / (1 + math.exp(min(radio.half_delivery_dbm - rssi_dbm, 300))))
+    by_noise = max(pdr, 1 / (1 + math.exp(min(half_delivery_dbm - rssi_dbm, 300))))
     return 0.0 if by_noise > 1 - _NEGLIGIBLE else -math.log(by_noise) / REFERENCE_BYTES
 
 
@@ -116,7 +116,25 @@ def peak_mw(signals: Iterable[tuple[int, int, float]], start_us: int, end_us: in
     )
 
 
-def faded_pdr(pdr: float, rssi_dbm: float, loss_db: float, radio: RadioSettings) -> float:
+def faded_pdr(pdr: float, rssi_dbm: float, loss_db: float, half_delivery_dbm: float) -> float:
     """A link's delivery ratio after a further loss: its own, scaled as `propagation.delivery_ratio` is."""
-    below_db = radio.half_delivery_dbm - rssi_dbm
+    below_db = half_delivery_dbm - rssi_dbm
     return min(1.0, pdr * (1 + math.exp(min(below_db, 300))) / (1 + math.exp(min(below_db + loss_db, 300))))
+
+
+def faded(
+    power_mw: float, pdr: float, rssi_dbm: float, loss_db: float, half_delivery_dbm: float
+) -> tuple[float, float, float, float]:
+    """A link's power, delivery ratio, RSSI and frailty after a further loss."""
+    pdr, rssi_dbm = faded_pdr(pdr, rssi_dbm, loss_db, half_delivery_dbm), rssi_dbm - loss_db
+    return power_mw / linear(loss_db), pdr, rssi_dbm, frailty(pdr, rssi_dbm, half_delivery_dbm)
+
+
+def answer_gain(there: float, back: float) -> float:
+    """By what factor the acknowledgement of a frame that arrived is likelier than its link says.
+
+    This holds where links are means over channels. The loss that noise does not explain then comes from the
+    channels in which the link has faded. A fade is the same both ways, and the frame has shown that there is
+    none. `there` and `back` are the chances of a frame of no length.
+    """
+    return 1 / (max(there, back) or 1.0)

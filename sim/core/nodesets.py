@@ -1,6 +1,6 @@
-"""Sets of nodes as the bits of an integer, so that one operation treats a whole slot's listeners."""
+"""Sets of nodes as the bits of an integer, so that one operation treats all their members."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
@@ -28,17 +28,10 @@ def members(bits: NodeSet) -> list[NodeIndex]:
     return nodes
 
 
-def member_flags(bits: NodeSet, nodes: int) -> NDArray[np.bool_]:
-    """For each of so many nodes, whether it is a member."""
-    packed = np.frombuffer(bits.to_bytes((nodes + 7) // 8, "little"), np.uint8)
-    return np.unpackbits(packed, count=nodes, bitorder="little").view(bool)
+def packed(bits: NodeSet, nodes: int) -> bytes:
+    """A set of nodes below `nodes`, in the form that compiled code can test with `is_member`."""
+    return bits.to_bytes((nodes + 7) // 8, "little")
 
 
-def all_members(sets: Sequence[NodeSet], nodes: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Every (position in `sets`, member), as two arrays. The sets hold only nodes below `nodes`."""
-    width = (nodes + 7) // 8
-    table = np.frombuffer(b"".join([bits.to_bytes(width, "little") for bits in sets]), np.uint8)
-    filled = np.flatnonzero(table != 0)
-    ones = np.flatnonzero(np.unpackbits(table[filled], bitorder="little").view(bool))
-    position, byte = np.divmod(filled[ones >> 3], width)
-    return position, byte * 8 + (ones & 7)
+def is_member(packed_set: NDArray[np.uint8], node: NodeIndex) -> bool:
+    return packed_set[node >> 3] >> (node & 7) & 1 == 1

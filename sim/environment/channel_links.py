@@ -1,15 +1,8 @@
-"""The links of one channel, in the three forms in which the simulator asks for them.
-
-One link is looked up in a dictionary. Who hears whom is a set of nodes, for a slot's set operations. All the
-links of one sender are arrays, made when first asked for, for a frame that has a crowd of listeners.
-"""
+"""The links of one channel: a dictionary to look one up in, and sets of nodes for who hears whom."""
 
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
 
 from ...network import Links
 from ...radio.reception import chance_alone, frailty, linear
@@ -19,8 +12,6 @@ from ..core.nodesets import NodeSet, members, node_set
 
 AUDIBLE_PDR = 0.5
 """Chosen. A listener is charged for the length of a frame that is not for it if its link delivers this."""
-LISTENER, SENDER, POWER_MW, PDR, RSSI_DBM, FRAILTY = range(6)
-"""The columns of `ChannelLinks.table`."""
 
 
 @dataclass(slots=True)
@@ -40,20 +31,18 @@ class ChannelLinks:
     """`reach`, `audible` and `sources` hold a set of nodes for each node."""
 
     def __init__(self, nodes: int, links: Links, radio: RadioSettings) -> None:
-        self._radio = radio
+        self._half_delivery_dbm = radio.half_delivery_dbm
         self.links: list[dict[int, Link]] = [{} for _ in range(nodes)]
         self.reach: list[NodeSet] = [0] * nodes
         self.audible: list[NodeSet] = [0] * nodes
         self.sources: list[NodeSet] = [0] * nodes
-        self.weakest_mw, self.strongest_mw = math.inf, 0.0
-        self.best_chances: dict[tuple[int, int], float] = {}
-        """What `Medium.best_chance` has worked out from those two, by its other arguments."""
-        self._tables: list[NDArray[np.float64] | None] = [None] * nodes
+        self.changed: set[NodeIndex] = set()
+        """The senders whose links have changed since `LinkRows` last looked."""
         self._add(links)
 
     def set(self, src: int, dst: int, rssi_dbm: float, pdr: float) -> None:
         """Change one link. An `rssi_dbm` of minus infinity removes it."""
-        self._tables[src] = None
+        self.changed.add(src)
         if self.links[src].pop(dst, None) is not None:
             self.reach[src] ^= 1 << dst
             self.audible[src] &= ~(1 << dst)
@@ -65,12 +54,13 @@ class ChannelLinks:
         gone, touched = node_set(nodes), 0
         for node in nodes:
             touched |= self.reach[node] | self.sources[node]
-            self.links[node], self._tables[node] = {}, None
+            self.links[node] = {}
+            self.changed.add(node)
             self.reach[node] = self.audible[node] = self.sources[node] = 0
         for other in members(touched & ~gone):
             for node in members(self.reach[other] & gone):
                 del self.links[other][node]
-            self._tables[other] = None
+            self.changed.add(other)
             self.reach[other] &= ~gone
             self.audible[other] &= ~gone
             self.sources[other] &= ~gone
@@ -82,33 +72,12 @@ class ChannelLinks:
 
     def _add_rows(self, rows: Iterable[tuple[int, int, float, float]]) -> None:
         """Of links that are not there yet."""
-        radio, weakest_mw, strongest_mw = self._radio, self.weakest_mw, self.strongest_mw
-        links, reach, audible, sources, tables = (
-            self.links,
-            self.reach,
-            self.audible,
-            self.sources,
-            self._tables,
-        )
         for src, dst, rssi_dbm, pdr in rows:
             if rssi_dbm > -math.inf:
-                power_mw, bit, tables[src] = linear(rssi_dbm), 1 << dst, None
-                links[src][dst] = Link(power_mw, pdr, rssi_dbm, frailty(pdr, rssi_dbm, radio))
-                reach[src] |= bit
-                sources[dst] |= 1 << src
+                link_frailty = frailty(pdr, rssi_dbm, self._half_delivery_dbm)
+                self.links[src][dst] = Link(linear(rssi_dbm), pdr, rssi_dbm, link_frailty)
+                self.reach[src] |= 1 << dst
+                self.sources[dst] |= 1 << src
                 if pdr >= AUDIBLE_PDR:
-                    audible[src] |= bit
-                if not weakest_mw <= power_mw <= strongest_mw:
-                    weakest_mw, strongest_mw = min(weakest_mw, power_mw), max(strongest_mw, power_mw)
-                    self.best_chances.clear()
-        self.weakest_mw, self.strongest_mw = weakest_mw, strongest_mw
-
-    def table(self, src: NodeIndex) -> NDArray[np.float64]:
-        """A row for each link from `src`."""
-        if (table := self._tables[src]) is None:
-            rows = [
-                (dst, src, link.power_mw, link.pdr, link.rssi_dbm, link.frailty)
-                for dst, link in self.links[src].items()
-            ]
-            table = self._tables[src] = np.array(rows, float).reshape(-1, 6)
-        return table
+                    self.audible[src] |= 1 << dst
+                self.changed.add(src)

@@ -1,24 +1,21 @@
-"""`Medium.lock_on` and `Medium.arrives` for compiled loops, over links as rows of a table.
+"""The reception rule for compiled loops, over signals as rows like those of `LinkRows`.
 
-The signals at one listener are a *chain* of rows: `heads` has each listener's first row, and `tails` each
-row's successor. Draws are `draw_at` of a key that counts up. `follow` takes them in the same order as
-`Medium.lock_on` does, so with the same key the two give the same answer, which a test holds. Neither fading
-nor a transmitter outside the network is known here.
+The signals at one listener are a *chain* of rows: from its `head`, `tails` has each row's successor. Draws
+are `draw_at` of a key that counts up. `follow` takes them in the same order as `Medium.lock_on` does, so with
+the same key the two give the same answer, which a test holds.
 """
 
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...common.kernels import compiled, helper
+from ...common.kernels import Floats, Ints, compiled, helper
 from ...control.cells import mix
 from ...radio.reception import BYTE_LOSSES, Receiver, byte_loss, chance_alone, chance_beside
 from ..core.streams import draw_at
-from .channel_links import FRAILTY, PDR, POWER_MW
+from .link_rows import FRAILTY, PDR, POWER_MW
 
 NO_ROW = -1
-Floats, Ints = NDArray[np.float64], NDArray[np.int64]
 
 for _shared in (mix, draw_at, byte_loss, chance_alone, chance_beside):
     helper(_shared)
@@ -48,7 +45,7 @@ def follow(
 ) -> tuple[int, float, float, int]:
     """The row that the listener of a chain locks on to, its power, the others' sum, and the next key.
 
-    The chain runs from the highest sender to the lowest.
+    To agree with `Medium.lock_on`, the chain must run from the highest sender to the lowest.
     """
     strays = len(rule.strays) if tails[head] != NO_ROW else 0
     best, best_mw, total_mw, row = NO_ROW, 0.0, 0.0, head
@@ -69,10 +66,14 @@ def follow(
 
 
 @helper
+def chance_of(rule: CompiledRule, link: Floats, power_mw: float, others_mw: float, air_bytes: int) -> float:
+    """That the frame which a listener follows is decoded. `link` is its row."""
+    chance = chance_alone(link[PDR], link[FRAILTY], air_bytes) if link[FRAILTY] else link[PDR]
+    return chance * chance_beside(rule.receiver, power_mw, others_mw, air_bytes)  # type: ignore[arg-type]
+
+
+@helper
 def arrives(
     rule: CompiledRule, link: Floats, power_mw: float, others_mw: float, air_bytes: int, key: int
 ) -> bool:
-    """Whether the frame that a listener follows is decoded. `link` is its row."""
-    chance = chance_alone(link[PDR], link[FRAILTY], air_bytes) if link[FRAILTY] else link[PDR]
-    draw = draw_at(key)
-    return draw < chance and draw < chance * chance_beside(rule.receiver, power_mw, others_mw, air_bytes)  # type: ignore[arg-type]
+    return draw_at(key) < chance_of(rule, link, power_mw, others_mw, air_bytes)

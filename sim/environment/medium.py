@@ -10,31 +10,31 @@ stream. Everyone who asks about one signal gets the same answer, under any TSCH 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from statistics import NormalDist
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...common.boxes import bound, column, records
+from ...common.kernels import Floats, Ints
 from ...network import ALL_CHANNELS, Links, Network
 from ...network.generators import links_after_move
-from ...radio.reception import REFERENCE_BYTES, Receiver, faded_pdr, frailty, linear
+from ...radio.reception import Receiver, answer_gain, faded, linear
 from ..core.addresses import NodeIndex
-from ..core.nodesets import NodeSet, members, node_set
+from ..core.nodesets import NodeSet, members, node_set, packed
 from ..core.streams import first_key, keyed_uniform, stream
 from ..core.timer import microseconds
 from ..settings import Interferer
+from .air import Air, Lock, boxed_ack_chance, boxed_air, fading_draw, receptions
 from .channel_links import ChannelLinks, Link
+from .compiled_rule import NO_ROW, CompiledRule
+from .link_rows import COLUMNS, LinkRows
 from .names import named_nodes
-
-if TYPE_CHECKING:  # numba takes long to import, and most networks without tags never need it
-    from .compiled_rule import CompiledRule
-    from .crowd import Crowd
 
 MULTIPATH_DB = 2.5
 """Derived from Mercator's survey of IoT-LAB Grenoble, where a link's best and worst of 16 channels differ by
 9 dB at the median. The range of 16 normal draws is 3.5 standard deviations."""
 _STANDARD_NORMAL = NormalDist()
+_CHANNELS = 27  # they are numbered up to 26
 _QUANTILES = 512  # chosen: strays are drawn from a table, for speed
 
 Draw = Callable[[], float]
@@ -82,10 +82,8 @@ class Medium:
         self.outsiders = outsiders
         self.fading_db = network.radio.fading_db
         self.receiver = Receiver(network.radio)
-        self.link_draws = stream(seed, "links")
-        self.link_draw = self.link_draws.random
+        self.link_draw = stream(seed, "links").random
         """The next uniform draw, to hold against a link's delivery ratio."""
-        self._seed = seed
         tables = [network.links] + ([network.trace.links] if network.trace else [])
         self._by_channel = any((table.channel != ALL_CHANNELS).any() for table in tables)
         multipath_db = network.radio.multipath_db
@@ -98,6 +96,21 @@ class Medium:
         self._changes: dict[tuple[int, int], dict[int, tuple[float, float]]] = {}
         self._losses_db: dict[tuple[int, int], float] = {}
         self._unfaded: dict[tuple[int, int, int], Link | None] = {}
+        self._rows = LinkRows(self._links_by_channel, _CHANNELS if self._by_channel else 1, len(network))
+        self._rows_are_stale = False
+        self._air = self._empty_air(seed)
+        self._ack_chance: Callable[..., float] | None = None
+
+    def air(self, time_us: int) -> Air:
+        """The medium for compiled code, with the channels that `links_on` was asked for.
+
+        It is the same object until the links outgrow it.
+        """
+        if self._rows_are_stale:
+            self._update_rows()
+        for number, source in enumerate(self.outsiders):
+            self._air.outsiders_on[number, source.channels] = source.is_on(time_us)
+        return self._air
 
     def links_on(self, channel: int) -> ChannelLinks:
         """The links on `channel`, built when first asked for."""
@@ -107,6 +120,7 @@ class Medium:
             self._links_by_channel[channel] = ChannelLinks(
                 len(network), network.links.on(channel), network.radio
             )
+            self._rows_are_stale = True
             for src, dst in self._changes.keys() | self._losses_db.keys():
                 self._update(channel, src, dst)
         return self._links_by_channel[channel]
@@ -121,8 +135,7 @@ class Medium:
 
     def fading_loss_db(self, src: NodeIndex, dst: NodeIndex, channel: int, time_us: int) -> float:
         """The fading of a signal that is sent at this instant, whatever else is sent in the run."""
-        draw = keyed_uniform(f"{self._seed}/fading/{src}/{dst}/{channel}/{time_us}")
-        return self.fading_db * _STANDARD_NORMAL.inv_cdf(draw)
+        return self.fading_db * fading_draw(self._air.fading_key, src, dst, channel, time_us)
 
     def signal_mw(self, src: NodeIndex, dst: NodeIndex, channel: int, time_us: int) -> float:
         """The received power of one signal, with its fading."""
@@ -139,41 +152,22 @@ class Medium:
 
     def faded(self, link: Link, loss_db: float) -> Link:
         """The link after a further loss."""
-        radio, rssi_dbm = self.network.radio, link.rssi_dbm - loss_db
-        pdr = faded_pdr(link.pdr, link.rssi_dbm, loss_db, radio)
-        return Link(link.power_mw / linear(loss_db), pdr, rssi_dbm, frailty(pdr, rssi_dbm, radio))
-
-    @cached_property
-    def rule(self) -> "CompiledRule":
-        from .compiled_rule import CompiledRule
-
-        return CompiledRule.of(self.receiver, self._strays)
+        return Link(*faded(link.power_mw, link.pdr, link.rssi_dbm, loss_db, self._air.half_delivery_dbm))
 
     def strayed_mw(self, power_mw: float) -> float:
         """The power of one frame among several. A mean RSSI hides what multipath does on each channel."""
         return power_mw * self._strays[int(self.link_draw() * _QUANTILES)] if self._strays else power_mw
 
-    def best_chance(self, channel_links: ChannelLinks, signals: int, air_bytes: int) -> float:
-        """A bound on the chance of a frame that is one of so many signals. It is 1 unless links are alike."""
-        known = channel_links.best_chances
-        if (chance := known.get((signals, air_bytes))) is None:
-            strongest_mw, weakest_mw, chance = channel_links.strongest_mw, channel_links.weakest_mw, 1.0
-            if signals > 1 and strongest_mw <= 2 * weakest_mw and not (self.fading_db or self._strays):
-                chance = self.receiver.chance_beside(strongest_mw, (signals - 1) * weakest_mw, air_bytes)
-            known[signals, air_bytes] = chance
-        return chance
-
     def lock_on(
-        self, listener: NodeIndex, senders: NodeSet, channel: int, time_us: int, draw: Draw | None = None
+        self, listener: NodeIndex, senders: NodeSet, channel: int, time_us: int, draw: Draw
     ) -> tuple[int, Link, float, float] | None:
         """The frame that `listener` follows when the set `senders` all send at once.
 
         Returns its sender, its link, its power and the sum of the others' powers, or None if none is heard.
-        The draws are `link_draw`'s, unless another `draw` is given.
         """
         channel_links = self.links_on(channel)
         heard = members(channel_links.sources[listener] & senders)
-        strays, draw = self._strays if len(heard) > 1 else None, draw or self.link_draw
+        strays = self._strays if len(heard) > 1 else None
         best, best_link, best_mw, total_mw = -1, None, 0.0, 0.0
         for sender in heard:
             link = channel_links.links[sender][listener]
@@ -185,91 +179,38 @@ class Medium:
                 best, best_link, best_mw = sender, link, power_mw
         return best_link and (best, best_link, best_mw, total_mw - best_mw)
 
-    def arrives(
-        self, link: Link, power_mw: float, others_mw: float, air_bytes: int, draw: float | None = None
-    ) -> bool:
-        """Whether a frame that a listener follows is decoded, by a uniform `draw` or by a new one."""
+    def arrives(self, link: Link, power_mw: float, others_mw: float, air_bytes: int, draw: float) -> bool:
+        """Whether a frame that a listener follows is decoded, by a uniform `draw`."""
         chance = link.chance(air_bytes) if link.frailty else link.pdr
-        if draw is None:
-            draw = self.link_draw()
         return draw < chance and (
             not others_mw or draw < chance * self.receiver.chance_beside(power_mw, others_mw, air_bytes)
         )
 
-    def crowd(self, senders: Sequence[NodeIndex], channel: int, time_us: int) -> "Crowd":
-        """What `lock_on` gives, for all listeners at once. It knows no fading."""
-        from .crowd import Crowd
-
-        crowd = Crowd(self.links_on(channel), senders, self.rule, first_key(self.link_draws))
-        for source in self.active(channel, time_us):
-            crowd.disturb(source.hearers, source.power_mw)
-        return crowd
-
-    def receive(
-        self,
-        listener: NodeIndex,
-        senders: NodeSet,
-        channel: int,
-        time_us: int,
-        outside_mw: float,
-        air_bytes: int = REFERENCE_BYTES,
-    ) -> tuple[int, float] | None:
-        """Whose frame `listener` decodes, and at what RSSI, when the set `senders` all send at once."""
-        if locked := self.lock_on(listener, senders, channel, time_us):
-            sender, link, power_mw, others_mw = locked
-            if self.arrives(link, power_mw, others_mw + outside_mw, air_bytes):
-                return sender, link.rssi_dbm
-        return None
-
     def answer_gain(self, sender: NodeIndex, receiver: NodeIndex, channel: int) -> float:
-        """By what factor the acknowledgement of a frame that arrived is likelier than its link says.
-
-        Where links are means over channels, the loss that noise does not explain comes from the channels in
-        which the link has faded. A fade is the same both ways, and the frame has shown that there is none.
-        """
+        """The function of that name where links are means over channels, and otherwise 1."""
         if not self._strays:
             return 1.0
         links = self.links_on(channel).links
         there, back = links[sender].get(receiver), links[receiver].get(sender)
-        return 1 / (max(there.chance(0), back.chance(0)) or 1.0) if there and back else 1.0
+        return answer_gain(there.chance(0), back.chance(0)) if there and back else 1.0
 
-    def acknowledges(
-        self,
-        receiver: NodeIndex,
-        sender: NodeIndex,
-        channel: int,
-        time_us: int,
-        air_bytes: int,
-        draw: float | None = None,
-    ) -> bool:
-        """Whether the acknowledgement gets back. It meets fading and outside interference, but no frame."""
-        locked = self.lock_on(sender, 1 << receiver, channel, time_us)
-        outside_mw = self.outside_mw(sender, channel, time_us) if self.outsiders else 0.0
-        draw = (self.link_draw() if draw is None else draw) / self.answer_gain(sender, receiver, channel)
-        return locked is not None and self.arrives(locked[1], locked[2], outside_mw, air_bytes, draw)
+    def ack_chance(
+        self, receiver: NodeIndex, sender: NodeIndex, channel: int, time_us: int, air_bytes: int
+    ) -> float:
+        """That the acknowledgement of a frame which has arrived gets back."""
+        self.links_on(channel)
+        present = self.air(time_us)
+        if self._ack_chance is None:
+            self._ack_chance = bound(boxed_ack_chance, boxed_air(present), 0, 0, 0, 0, 0)
+        return self._ack_chance(receiver, sender, channel, time_us, air_bytes)
 
     def receptions(
-        self,
-        senders: Iterable[int],
-        channel: int,
-        time_us: int,
-        air_bytes: int = REFERENCE_BYTES,
-        listeners: NodeSet = -1,
-    ) -> list[tuple[int, int, float]]:
-        """Each (listener, sender, rssi_dbm) that comes of `senders` sending at once.
-
-        By default all listen.
-        """
-        channel_links, sending = self.links_on(channel), node_set(senders)
-        reached = 0
-        for sender in members(sending):
-            reached |= channel_links.reach[sender]
-        results = []
-        for listener in members(listeners & reached & ~sending):
-            outside_mw = self.outside_mw(listener, channel, time_us) if self.outsiders else 0.0
-            if result := self.receive(listener, sending, channel, time_us, outside_mw, air_bytes):
-                results.append((listener, *result))
-        return results
+        self, senders: Sequence[NodeIndex], listeners: NodeSet, channel: int, time_us: int, air_bytes: int
+    ) -> tuple[Ints, Ints, Floats]:
+        """Those of `listeners` that receive a frame when `senders` send at once, its sender, and its RSSI."""
+        self.links_on(channel)
+        listening = np.frombuffer(packed(listeners, len(self.network)), np.uint8)
+        return receptions(self.air(time_us), np.array(senders), listening, channel, time_us, air_bytes)
 
     def change(self, links: Links) -> None:
         """Replace links. A row for all channels replaces the pair's rows for single channels too."""
@@ -283,6 +224,7 @@ class Medium:
             self.positions_m[node, : len(to_m)] = to_m
         links = links_after_move(self.network, self.positions_m, *moves)
         self.links_on(ALL_CHANNELS).replace(moves.keys(), links)  # modelled links hold on all channels
+        self._rows_are_stale = True
         for src, dst in self._losses_db:
             if src in moves or dst in moves:
                 self._unfaded.pop((ALL_CHANNELS, src, dst), None)
@@ -329,6 +271,37 @@ class Medium:
             if (loss_db := self._losses_db.get((src, dst))) and link.power_mw:
                 link = self.faded(link, loss_db)
             channel_links.set(src, dst, link.rssi_dbm, link.pdr)
+            self._rows_are_stale = True
+
+    def _empty_air(self, seed: int) -> Air:
+        nodes, radio, keys = len(self.network), self.network.radio, stream(seed, "links", 1)
+        outsiders_mw = np.zeros((len(self.outsiders), nodes))
+        for number, source in enumerate(self.outsiders):
+            outsiders_mw[number, members(source.hearers)] = source.power_mw
+        locks = records(Lock, nodes)
+        np.asarray(column(locks, "last"))[:] = NO_ROW
+        return Air(
+            CompiledRule.of(self.receiver, self._strays),
+            self._rows.table,
+            self._rows.spans,
+            float(radio.fading_db),
+            first_key(keys),
+            float(radio.half_delivery_dbm),
+            outsiders_mw,
+            np.zeros((len(self.outsiders), _CHANNELS), bool),
+            first_key(keys),
+            np.zeros(1, np.int64),
+            np.empty((1, COLUMNS)),
+            np.empty(1, np.int64),
+            locks,
+        )
+
+    def _update_rows(self) -> None:
+        self._rows.update()
+        self._rows_are_stale = False
+        if (links := self._rows.table) is not self._air.links:
+            signals, tails = np.empty((len(links) + 1, COLUMNS)), np.empty(len(links) + 1, np.int64)
+            self._air, self._ack_chance = self._air._replace(links=links, signals=signals, tails=tails), None
 
 
 def _rows(links: Links) -> Iterable[tuple[int, int, int, float, float]]:

@@ -8,10 +8,10 @@ told each kind once, with the count, in the order in which they first came.
 import numpy as np
 from numpy.typing import NDArray
 
-from ...common.kernels import compiled
+from ...common.kernels import Floats, Ints, compiled
 from ..core.addresses import NodeIndex
-from ..environment.compiled_rule import Floats, Ints
-from .clocks import Clocks, ahead_us
+from ..tsch.timekeeping import ahead_us
+from .clocks import Clocks
 
 _SENDER, _RSSI_DBM, _HOPPED, _COUNT, _ORDER = range(5)
 """The columns of a hash table. A place is free while its count is 0."""

@@ -5,7 +5,6 @@ The simulator skips the slots in which nothing is sent. They are visited here, o
 
 from functools import partial
 
-from ..core.nodesets import members
 from ..core.tracing import Listening
 from ..mesh import Mesh
 
@@ -26,12 +25,12 @@ def _book(mesh: Mesh, asn: int) -> None:
 
 
 def _visit(mesh: Mesh, asn: int) -> None:
-    schedule, taken = mesh.stack.schedule, 0
+    schedule, taken = mesh.stack.schedule, set()
     for slotframe in schedule.slotframes:  # an earlier one keeps the nodes that it has
         slot = asn % slotframe.length
-        for node in members(slotframe.listening[slot] & ~taken):
+        for node in sorted(set(slotframe.listeners(slot)) - taken):
             channel = schedule.hopping[(asn + slotframe.cells[node][slot][0]) % len(schedule.hopping)]
             if mesh.trace.listen:
                 mesh.trace.listen(Listening(asn * mesh.slot_us, node, channel))
-        taken |= slotframe.listening[slot]
+            taken.add(node)
     _book(mesh, asn + 1)

@@ -133,13 +133,13 @@ class SurveyCells:
     def _listen(self, senders: list[NodeIndex], channel: int, hopped: bool) -> None:
         medium, now_us = self._mesh.medium, int(self._mesh.env.now)
         listeners = self._listeners & ~node_set(senders)
+        receptions = medium.receptions(senders, listeners, channel, now_us, self._air_bytes)
         if not medium.fading_db:
-            receptions = medium.crowd(senders, channel, now_us).receptions(listeners, self._air_bytes)
             for listener in self._tally.add(receptions, hopped, now_us):
                 self._hand_over(listener, self._listening[listener])
             return
         # Under fading no probe is like another, and a node's estimate of the fading depends on their order.
-        for listener, sender, dbm in medium.receptions(senders, channel, now_us, self._air_bytes, listeners):
+        for listener, sender, dbm in zip(*(column.tolist() for column in receptions), strict=True):
             if self._clocks.agree(listener, sender):
                 self._listening[listener].hear(address_of(sender), round(dbm), hopped)
                 self._tally.heard[listener] += 1

@@ -220,8 +220,8 @@ class WindowCells:
             self._charge(index, SlotOutcome.BROADCAST, sent.cause, sent.air_bytes)
             return
         now_us = asn * self._mesh.slot_us
-        answered = arrived and self._mesh.medium.acknowledges(
-            peer, index, channel, now_us, ACK_AIR_BYTES, compiled_draw_at(self._key_of(index, asn))
+        answered = arrived and compiled_draw_at(self._key_of(index, asn)) < self._mesh.medium.ack_chance(
+            peer, index, channel, now_us, ACK_AIR_BYTES
         )
         if answered:
             outcome = SlotOutcome.ACKNOWLEDGED

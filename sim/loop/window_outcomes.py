@@ -13,6 +13,7 @@ from ...wire import sizes
 from ..core.streams import DRAWS_PER_KEY
 from ..mesh import Mesh
 from ..mesh.udp import link_local_frames
+from ..tsch.slot_operation import Count
 from ..tsch.slots import Tsch
 
 ACK_AIR_BYTES = sizes.PHY_BYTES + sizes.ACK_BYTES + sizes.SECURITY_BYTES
@@ -27,7 +28,7 @@ class SlotOutcome(IntEnum):
     OVERHEARD = 1  # it stayed on for a frame that was not for it, or that it could not decode
     GOT_BROADCAST = 2
     GOT_UNICAST = 3
-    # Of a sender. From the second on they are named as the fields of TSCH's `Counts`.
+    # Of a sender. From the second on they are named as the members of TSCH's `Count`.
     BROADCAST = 4
     ACKNOWLEDGED = 5
     ACK_LOST = 6
@@ -35,7 +36,7 @@ class SlotOutcome(IntEnum):
     NOT_LISTENING = 8
 
 
-_COUNT_NAMES = [outcome.name.lower() for outcome in SlotOutcome]
+_COUNTS = {outcome.value: Count[outcome.name] for outcome in SlotOutcome if outcome > SlotOutcome.BROADCAST}
 
 
 class Price(NamedTuple):
@@ -78,9 +79,8 @@ def draw_key(first_key: int, nodes: int, node: int, asn: int) -> int:
 
 def count(tsch: Tsch, outcome: int, times: int) -> None:
     """Add a unicast's outcome to TSCH's counts. Any other is not counted there."""
-    if outcome > SlotOutcome.BROADCAST:
-        name = _COUNT_NAMES[outcome]
-        setattr(tsch.counts, name, getattr(tsch.counts, name) + times)
+    if outcome in _COUNTS:
+        tsch.counts[_COUNTS[outcome]] += times
 
 
 def cause_of(data: bytes) -> Cause:

@@ -274,7 +274,7 @@ class World:
     def _on_state(self, index: NodeIndex, state: str) -> None:
         node, asn = self.nodes[index], self.clocks.asn(index)
         if state == "synced":
-            source, self._steering[index] = self.mesh.stack.tsch.nodes[index].time_source, None
+            source, self._steering[index] = self.mesh.stack.tsch.clocks.time_sources[index], None
             node.join(asn, 0 if source == NOBODY else address_of(source))
             self.on_sync(index)
         elif state == "left":

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Sequence, Sized
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -299,7 +299,7 @@ class Mesh:
             has_interference=bool(self.medium.outsiders),
             tsch=self.tsch_settings,
             rpl=None if stack.schedule.steered else self.rpl_settings,
-            tsch_details=asdict(stack.tsch.counts) | stack.schedule.figures(),
+            tsch_details=stack.tsch.figures() | stack.schedule.figures(),
             rpl_details={
                 "profile": stack.rpl_settings.profile,
                 "mode": stack.rpl_settings.mode,

@@ -11,7 +11,7 @@ from ...control.record import Cause
 from ..core.addresses import NodeIndex
 from ..core.packet import NOBODY
 from ..schedules.cells import longest_clear_run
-from ..tsch.state import MacState
+from ..tsch.timekeeping import resync, take_time
 from .layers import Junction
 
 _OTHER_NETWORK_US = 5000
@@ -25,17 +25,17 @@ class Association(Junction):
         states, layers = self._states, self._layers
         states.dead &= ~(1 << node)
         if node in states.roots:
-            self._set_root_clock(layers.tsch.nodes[node])
+            self._set_root_clock(node)
             states.join_us.setdefault(node, int(self._env.now))
             layers.routers[node].version = max(layers.routers[root].version for root in states.roots)
-            self._associate(layers.tsch.nodes[node], None)
+            self._associate(node, None)
         else:
             self._scan(node)
 
     def kill(self, node: NodeIndex) -> None:
         self._stop(node, "node_down")
         self._states.dead |= 1 << node
-        self._layers.tsch.scanning &= ~(1 << node)
+        self._layers.tsch.scanning[node] = False
         self._layers.tsch.time.set_rate(node, Cause.IDLE, 0.0, int(self._env.now))
 
     def desynchronise(self, node: NodeIndex) -> None:
@@ -43,7 +43,7 @@ class Association(Junction):
         self.leave(node, "desynchronised")
 
     def leave(self, node: NodeIndex, why: str) -> None:
-        source = self._layers.tsch.nodes[node].time_source
+        source = self._layers.tsch.clocks.time_sources[node]
         self._trace.note(node, "leave", None if source == NOBODY else source, why)
         self._stop(node, "desynchronised")
         self._scan(node)
@@ -52,64 +52,63 @@ class Association(Junction):
     def scan_channel(self, node: NodeIndex) -> int:
         return self._layers.syncs[node].scan_channel()
 
-    def beacon_received(self, node: MacState, sender: MacState, now_us: int) -> None:
-        if self._states.running[node.index]:
-            self._application.beacon(node.index, sender.index)  # which may make the sender the time source
-            if node.time_source == sender.index:
-                node.resync(sender, now_us)
-                node.silent_since_us = now_us
+    def beacon_received(self, node: NodeIndex, sender: NodeIndex, now_us: int) -> None:
+        if self._states.running[node]:
+            self._application.beacon(node, sender)  # which may make the sender the time source
+            take_time(self._layers.tsch.clocks, node, sender, now_us)
         else:
-            node.resync(sender, now_us)
-            self._states.origin_asn[node.index] = self._states.origin_asn[sender.index]
-            self._associate(node, sender.index)
+            resync(self._layers.tsch.clocks, node, sender, now_us)
+            self._states.origin_asn[node] = self._states.origin_asn[sender]
+            self._associate(node, sender)
 
     def _scan(self, node: NodeIndex) -> None:
-        self._layers.tsch.scanning |= 1 << node
+        self._layers.tsch.scanning[node] = True
         self._layers.tsch.time.set_rate(node, Cause.SCANNING, 1.0, int(self._env.now))
 
-    def _associate(self, node: MacState, time_source: int | None) -> None:
-        states, layers, index = self._states, self._layers, node.index
-        layers.tsch.scanning &= ~node.bit
-        states.running[index] = True
-        states.associated_us[index] = int(self._env.now)
-        states.sync_us.setdefault(index, int(self._env.now))
-        self._trace.note(index, "sync", time_source)
-        layers.schedule.changed.add(index)
-        layers.schedule.joined(index)
+    def _associate(self, node: NodeIndex, time_source: int | None) -> None:
+        states, layers = self._states, self._layers
+        layers.tsch.scanning[node] = False
+        states.running[node] = True
+        states.associated_us[node] = int(self._env.now)
+        states.sync_us.setdefault(node, int(self._env.now))
+        self._trace.note(node, "sync", time_source)
+        layers.schedule.changed.add(node)
+        layers.schedule.joined(node)
         if time_source is not None:
             layers.follow(node, time_source)
-        layers.refresh(index)
-        layers.syncs[index].start()
-        layers.routers[index].start()
-        self._application.changed(index, "synced")
+        layers.refresh(node)
+        layers.syncs[node].start()
+        layers.routers[node].start()
+        self._application.changed(node, "synced")
 
-    def _stop(self, index: NodeIndex, reason: str) -> None:
+    def _stop(self, node: NodeIndex, reason: str) -> None:
         states, layers = self._states, self._layers
-        if not states.running[index]:
+        if not states.running[node]:
             return
-        states.running[index] = False
-        layers.follow(layers.tsch.nodes[index], NOBODY)
-        layers.syncs[index].stop()
-        layers.routers[index].stop()
-        states.set_parent(index, None)
-        states.steered[index] = False
-        layers.routes.forget(index)
-        layers.schedule.left(index)
+        states.running[node] = False
+        layers.follow(node, NOBODY)
+        layers.syncs[node].stop()
+        layers.routers[node].stop()
+        states.set_parent(node, None)
+        states.steered[node] = False
+        layers.routes.forget(node)
+        layers.schedule.left(node)
         for slotframe in layers.schedule.slotframes:
-            slotframe.clear(index)
-        layers.tsch.queues.clear(layers.tsch.nodes[index], reason)
+            slotframe.clear(node)
+        layers.tsch.queues.clear(layers.tsch.nodes[node], reason)
 
-    def _set_root_clock(self, root: MacState) -> None:
+    def _set_root_clock(self, root: NodeIndex) -> None:
         """A root takes the time of another that runs. Without one it starts a new network at slot 0."""
-        states, tsch, now_us = self._states, self._layers.tsch, int(self._env.now)
+        states, clocks, now_us = self._states, self._layers.tsch.clocks, int(self._env.now)
         other = next((index for index in sorted(states.roots) if states.running[index]), None)
         if other is not None:
-            root.resync(tsch.nodes[other], now_us)
-            states.origin_asn[root.index] = states.origin_asn[other]
-        elif root.index in states.join_us:
-            error_us = max(node.clock_error_us(now_us) for node in tsch.nodes) + _OTHER_NETWORK_US
-            tsch.offsets_us[root.index] += error_us - root.clock_error_us(now_us)
-            tsch.clocks_differ = True
+            resync(clocks, root, other, now_us)
+            states.origin_asn[root] = states.origin_asn[other]
+        elif root in states.join_us:
+            error_us = (
+                max(clocks.error_us(node, now_us) for node in range(len(states.running))) + _OTHER_NETWORK_US
+            )
+            clocks.offsets_us[root] += error_us - clocks.error_us(root, now_us)
             # Slotframes run on the run's own count of slots, so the new count keeps the kept slots in place.
             asn = now_us // self._layers.settings.slot_us
-            states.origin_asn[root.index] = asn - asn % longest_clear_run(self._layers.schedule.kept)[0]
+            states.origin_asn[root] = asn - asn % longest_clear_run(self._layers.schedule.kept)[0]

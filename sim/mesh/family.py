@@ -29,9 +29,9 @@ class Family(Junction):
             layers.routes.parent_changed(node, old, None)
             return
         if new is not None and not layers.schedule.steered:
-            layers.follow(layers.tsch.nodes[node], new)
+            layers.follow(node, new)
         elif not layers.routers[node].keeps_time_source:
-            layers.follow(layers.tsch.nodes[node], NOBODY)
+            layers.follow(node, NOBODY)
         if old is not None and layers.schedule.drops_for_old_parent:
             call_at(self._env, int(self._env.now), partial(self._drop_frames, node, old))
         layers.schedule.parent_changed(node, old, new)

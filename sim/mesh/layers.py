@@ -12,7 +12,6 @@ from ..schedules import Schedule
 from ..schedules.cells import listening_share
 from ..settings import TschSettings
 from ..tsch.slots import Tsch
-from ..tsch.state import MacState
 from ..tsch.sync import Sync
 from .states import Application, NodeStates
 
@@ -36,16 +35,12 @@ class Layers:
                 self.tsch.time.set_rate(other, Cause.IDLE, rate, int(self.states.env.now))
         self.tsch.queues.refresh(self.tsch.nodes[node])
 
-    def follow(self, node: MacState, source: int) -> None:
+    def follow(self, node: NodeIndex, source: int) -> None:
         """Make `source`, which may be `NOBODY`, the node's time source."""
-        old, node.time_source = node.time_source, source
-        if old != NOBODY:
-            self.tsch.followers[old] &= ~node.bit
-        if source != NOBODY:
-            if self.settings.beacons_resync is not False:
-                self.tsch.followers[source] |= node.bit
-            if source != old:
-                self.schedule.time_source_changed(node.index, None if old == NOBODY else old, source)
+        sources = self.tsch.clocks.time_sources
+        old, sources[node] = sources[node], source
+        if source not in (NOBODY, old):
+            self.schedule.time_source_changed(node, None if old == NOBODY else old, source)
 
 
 class Junction:

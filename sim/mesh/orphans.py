@@ -58,7 +58,7 @@ class OrphanWatch(Junction):
 
     def time_source_silent(self, node: NodeIndex) -> None:
         if not self._is_steered:
-            self._routers[node].distrust(self._layers.tsch.nodes[node].time_source)
+            self._routers[node].distrust(self._layers.tsch.clocks.time_sources[node])
 
     def desynchronise(self, node: NodeIndex) -> None:
         self._association.desynchronise(node)
@@ -71,13 +71,13 @@ class OrphanWatch(Junction):
     def _is_cut_off(self, node: NodeIndex, now_us: int) -> bool:
         """Whether no chain of good links, between running nodes that are in step, leads here from a root."""
         if now_us >= self._connected_until_us:
-            states, nodes = self._states, self._layers.tsch.nodes
+            states, clocks = self._states, self._layers.tsch.clocks
             audible, reach_us = self._links.audible, self._layers.settings.guard_us / 2
             frontier = [root for root in states.roots if states.running[root]]
             connected = node_set(frontier)
             for near in frontier:
                 for far in members(audible[near] & ~connected):
-                    apart_us = abs(nodes[near].clock_error_us(now_us) - nodes[far].clock_error_us(now_us))
+                    apart_us = abs(clocks.error_us(near, now_us) - clocks.error_us(far, now_us))
                     if states.running[far] and audible[far] >> near & 1 and apart_us <= reach_us:
                         connected |= 1 << far
                         frontier.append(far)

@@ -75,15 +75,19 @@ class Stack(NodeStates):
         self.forwarder = forwarder = Forwarder(self, application, family)
         self.fates, self.packet_log = forwarder.fates, forwarder.packet_log
 
-        self.tsch = Tsch(env, tsch, medium, schedule, forwarder, association, stream(seed, "backoff"), trace)
-        nodes, clocks, beacons = self.tsch.nodes, stream(seed, "clocks"), stream(seed, "beacons")
-        for node in nodes:
-            node.drift = clocks.uniform(-1, 1) * tsch.drift_ppm / 1e6
+        backoff_key = first_key(stream(seed, "backoff"))
+        self.tsch = Tsch(env, tsch, medium, schedule, forwarder, association, backoff_key, trace)
+        nodes, clocks = self.tsch.nodes, self.tsch.clocks
+        crystals, beacons = stream(seed, "clocks"), stream(seed, "beacons")
+        for node in range(len(nodes)):
+            clocks.drifts[node] = crystals.uniform(-1, 1) * tsch.drift_ppm / 1e6
         for root in self.roots:  # the backbone that joins the roots gives them one clock
-            nodes[root].drift = nodes[network.roots[0]].drift
+            clocks.drifts[root] = clocks.drifts[network.roots[0]]
         keys = stream(seed, "beacons", 1)
         self.syncs = syncs = [
-            Sync(env, tsch, schedule.hopping, node, self.tsch.queues, orphans, beacons, first_key(keys))
+            Sync(
+                env, tsch, schedule.hopping, node, clocks, self.tsch.queues, orphans, beacons, first_key(keys)
+            )
             for node in nodes
         ]
 

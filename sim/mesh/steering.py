@@ -39,9 +39,7 @@ def steer_parent(layers: Layers, node: NodeIndex, parent: int | None) -> None:
 def steer_time(
     layers: Layers, node: NodeIndex, time_source: int | None, beacon_us: int, keeps_alive: bool
 ) -> None:
-    tsch, state = layers.tsch, layers.tsch.nodes[node]
-    seeks = not (keeps_alive or node in layers.states.roots)
-    tsch.seeking = tsch.seeking | state.bit if seeks else tsch.seeking & ~state.bit
+    layers.tsch.seeking[node] = not (keeps_alive or node in layers.states.roots)
     if time_source is not None:
-        layers.follow(state, time_source)
+        layers.follow(node, time_source)
     layers.syncs[node].steer(beacon_us, keeps_alive)

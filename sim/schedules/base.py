@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ...common.errors import InputError, SettingError
 from ..core.addresses import NodeIndex
 from ..core.packet import Sixp
-from .cells import Lane, Slotframe, Slots
+from .cells import Lane, ReceiveCells, Slotframe, Slots
 from .view import MeshView, SixpService
 
 
@@ -57,6 +57,7 @@ class Schedule:
             )
         self.slotframes: list[Slotframe] = []
         """In order of priority for listening."""
+        self.receive_cells = ReceiveCells(len(mesh.network))
         self.changed: set[int] = set()
         """Nodes whose receive cells changed since the MAC last looked."""
         ids = mesh.network.ids
@@ -69,7 +70,9 @@ class Schedule:
         if not 1 <= length <= 65_535:
             raise InputError(f"a schedule asked for a slotframe of {length} slots; use 1 to 65,535")
         priority = len(self.slotframes) if send_priority is None else send_priority
-        self.slotframes.append(Slotframe(length, priority, len(self.hopping), self.changed.add))
+        self.slotframes.append(
+            Slotframe(length, priority, len(self.hopping), self.receive_cells, self.changed.add)
+        )
         return self.slotframes[-1]
 
     def start(self, mac: SixpService) -> None:

@@ -1,20 +1,18 @@
 """The parts of a TSCH schedule: slotframes, who listens in them, and the cells that a queue may use.
 
-Receive cells are kept by slot, as a `NodeSet`, because a slot asks who listens. Transmit cells are kept by
-queue, as a `Lane`, because a queue asks when it may next send. `Lane.find` answers by arithmetic and
-bisection, with any backoff included, and never steps through the slots between.
+Receive cells are kept by slot and node, because a slot asks who listens. Transmit cells are kept by queue, as
+a `Lane`, because a queue asks when it may next send.
 """
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import pairwise
+
+import numpy as np
 
 from ...common.errors import InputError
 from ...common.limits import check_limit
-from ..core.nodesets import NodeSet
 
 Cell = tuple[int, int]
 """A slot offset and a channel offset."""
@@ -37,52 +35,61 @@ class Lane:
     offsets: tuple[int, ...]
     shared: bool
     avoid: tuple[Slots, ...]
-    countdown: tuple[int, list[int]] | None = field(compare=False)
+    countdown: tuple[tuple[int, int], ...] = field(compare=False)
     fallback: "Lane | None" = field(compare=False)
     report: Callable[[int, bool], None] | None = field(compare=False)
-    is_plain: bool = field(compare=False, init=False)
-    """Whether it is one cell that can always be used, so that a remainder finds its next turn."""
+    reports: bool = field(compare=False, init=False)
+    """Whether it has a `report`, or its fallback has."""
+    number: int | None = field(compare=False, init=False)
+    """What compiled code knows it by, once a queue has used it."""
 
     def __post_init__(self) -> None:
-        self.is_plain = len(self.slots) == 1 and not self.avoid and not self.fallback
+        self.reports, self.number = bool(self.report or (self.fallback and self.fallback.report)), None
 
-    def find(self, asn: int, skip: int) -> tuple[int, int]:
-        """The slot number and channel offset of the first usable cell from `asn` on, after a backoff."""
-        if skip and self.countdown:
-            period, passing = self.countdown
-            cycle, slot = divmod(asn, period)
-            cycles, index = divmod(bisect_left(passing, slot) + skip - 1, len(passing))
-            asn, skip = (cycle + cycles) * period + passing[index] + 1, 0
-        slots, length = self.slots, self.length
-        cycle, slot = divmod(asn, length)
-        position = cycle * len(slots) + bisect_left(slots, slot)
-        while True:
-            cycle, index = divmod(position, len(slots))
-            asn = cycle * length + slots[index]
-            for period, offsets in self.avoid:
-                if asn % period in offsets:
-                    break
-            else:
-                if not skip:
-                    return asn, self.offsets[index]
-                skip -= 1
-            position += 1
+
+class ReceiveCells:
+    """Those of all slotframes, as one table for compiled code."""
+
+    def __init__(self, nodes: int) -> None:
+        self.table = np.zeros((0, nodes), np.uint8)
+        """A row for each slot of each slotframe. By node, 1 + its channel offset, or 0 for no cell."""
+        self.slotframes = np.zeros((0, 2), np.int64)
+        """The length of each, and its first row."""
+        self.grown: Callable[[], object] = lambda: None
+        """Called when the two have been replaced."""
+
+    def add_slotframe(self, length: int) -> int:
+        """Returns its first row."""
+        first_row, old = len(self.table), self.table
+        self.slotframes = np.vstack([self.slotframes, (length, first_row)])
+        self.table = np.zeros((first_row + length, old.shape[1]), np.uint8)
+        cells = old.nonzero()  # copying the zeros too would make the system provide memory for them
+        self.table[cells] = old[cells]
+        self.grown()
+        return first_row
 
 
 class Slotframe:
     """One slotframe of the whole network. Made by `Schedule.slotframe`."""
 
-    def __init__(self, length: int, priority: int, channels: int, changed: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        length: int,
+        priority: int,
+        channels: int,
+        receive_cells: ReceiveCells,
+        changed: Callable[[int], None],
+    ) -> None:
         self.length = length
         self.priority = priority
-        self.listening: list[NodeSet] = [0] * length
-        """For each slot, the set of nodes that listen."""
-        self.listening_on: list[tuple[NodeSet, ...]] = [(0,) * channels] * length
-        """For each slot, the same by channel offset. Offsets that land on one channel are one here."""
         self.cells: dict[int, dict[int, list[int]]] = {}
-        """For each node and slot, its channel offsets. The first one counts."""
+        """For each node and slot, the channel offsets of its receive cells. The first one counts."""
         self.channels = channels
+        self._receive_cells, self._first_row = receive_cells, receive_cells.add_slotframe(length)
         self._changed = changed
+
+    def listeners(self, slot: int) -> list[int]:
+        return np.flatnonzero(self._receive_cells.table[self._first_row + slot]).tolist()
 
     def listen(self, node: int, slot: int, channel_offset: int) -> None:
         """Give `node` a receive cell. Both offsets wrap around."""
@@ -90,23 +97,20 @@ class Slotframe:
         offsets = self.cells.setdefault(node, {}).setdefault(slot, [])
         offsets.append(channel_offset % self.channels)
         if len(offsets) == 1:
-            self._toggle(node, slot, offsets[0])
+            self._tune(node, slot, offsets)
 
     def unlisten(self, node: int, slot: int, channel_offset: int) -> None:
         """Undo one `listen`."""
         slot %= self.length
         offsets = self.cells[node][slot]
-        first = offsets[0]
         offsets.remove(channel_offset % self.channels)
         if not offsets:
             del self.cells[node][slot]
-        self._toggle(node, slot, first)
-        if offsets:
-            self._toggle(node, slot, offsets[0])
+        self._tune(node, slot, offsets)
 
     def clear(self, node: int) -> None:
-        for slot, offsets in self.cells.pop(node, {}).items():
-            self._toggle(node, slot, offsets[0])
+        for slot in self.cells.pop(node, ()):
+            self._tune(node, slot, ())
 
     def lane(
         self,
@@ -133,7 +137,6 @@ class Slotframe:
                 "and only periods that share no factor with its length"
             )
         slots, offsets = zip(*sorted(by_slot.items()), strict=True)
-        passing = _merged(tuple(countdown)) if countdown else None
         return Lane(
             self.length,
             self.priority,
@@ -141,25 +144,21 @@ class Slotframe:
             offsets,
             shared,
             tuple(avoid),
-            passing,
+            tuple(countdown),
             fallback,
             report,
         )
 
-    def _toggle(self, node: int, slot: int, offset: int) -> None:
-        self.listening[slot] ^= 1 << node
-        by_offset = list(self.listening_on[slot])  # a slot that is being run keeps the old tuple
-        by_offset[offset] ^= 1 << node
-        self.listening_on[slot] = tuple(by_offset)
+    def _tune(self, node: int, slot: int, offsets: Sequence[int]) -> None:
+        self._receive_cells.table[self._first_row + slot, node] = offsets[0] + 1 if offsets else 0
         self._changed(node)
 
 
-@lru_cache(maxsize=4096)
-def _merged(cells: tuple[tuple[int, int], ...]) -> tuple[int, list[int]]:
+def countdown_slots(cells: Sequence[tuple[int, int]]) -> tuple[int, set[int]]:
     """The common period of some (period, slot offset), and the slots in it at which one of them falls."""
     common = math.lcm(*(period for period, _ in cells))
     check_limit("backoff cells in a common period", sum(common // period for period, _ in cells), 10**7)
-    return common, sorted({asn for period, slot in cells for asn in range(slot % period, common, period)})
+    return common, {asn for period, slot in cells for asn in range(slot % period, common, period)}
 
 
 def longest_clear_run(kept: Sequence[Slots]) -> tuple[int, int, int]:

@@ -1,31 +1,42 @@
 """TSCH's queues. Each one that holds a frame books its next cell, so no other slot is ever visited.
 
 A node has a queue for each neighbour, one for broadcasts and one for beacons. 6P messages have queues of
-their own. All draw on the node's one pool of packet buffers. `Queue.due` is a queue's state:
+their own. All draw on the node's one pool of packet buffers.
 
-    IDLE            empty                        `put` books a cell
-    a slot number   booked, and in `calendar`    the slot comes, or `refresh` books another
-    SENDING         in the slot being run        the attempt ends: booked again, or IDLE
-
-Backoff is not counted down cell by cell: `book` skips that many cells at once. A booking is never taken out
-of the calendar either. The slot ignores any queue whose `due` is no longer that slot.
+The frames are kept here. Compiled code knows only the first of each queue (`bookings.py`), and books its
+further attempts by itself. A queue with frames always has a booking, except between the slot in which it
+sent and the reading of that slot's news.
 
 A queue remembers its `Lane` until `refresh`, so the schedule is asked once for each change of a node's cells,
 and not once for each frame.
 """
 
+from collections.abc import Callable
+
+import numpy as np
 from simpy import Environment
 from simpy.events import NORMAL
 
+from ...common.boxes import bound, column, enlarged, records
 from ..core.packet import BEACON, Frame, Kind, Packet, fragments
 from ..core.timer import Alarm
 from ..schedules.base import Schedule
 from ..schedules.cells import Lane
 from ..settings import TschSettings
-from .state import IDLE, SENDING, MacState, Queue, Upper
+from .bookings import (
+    EARLIEST,
+    NEVER,
+    Bookings,
+    QueueHead,
+    book_frame,
+    boxed_bookings,
+    release,
+    wider_calendar,
+)
+from .lanes import LaneTable
+from .state import MacState, Queue, Upper
 
-# Chosen: a frame whose dedicated cell is dead still gets two of its eight attempts elsewhere.
-_FALLBACK_EVERY = 3
+_FIRST_QUEUES = 256  # chosen; a power of two, which doubles when they are used up
 _SIXP = Kind.SIXP
 
 
@@ -37,21 +48,38 @@ class Queues:
         schedule: Schedule,
         upper: Upper,
         slot_alarm: Alarm,
+        backoff_key: int,
+        grown: Callable[[], object],
     ) -> None:
-        """`slot_alarm` is rung in the middle of each slot that is booked, about when a frame ends."""
-        self.calendar: dict[int, list[Queue]] = {}
-        """The queues that booked each slot. One whose `due` differs has changed its mind."""
+        """`slot_alarm` is rung in the middle of each slot that is booked, about when a frame ends.
+
+        `grown` is called when `bookings` has been replaced by a larger one.
+        """
+        self.by_number: list[Queue] = []
+        self.rung = [NEVER]
+        """The slots for which the alarm is set, with the earliest last. Whoever it calls pops that."""
         self._env = env
         self._schedule = schedule
         self._upper = upper
         self._slot_alarm = slot_alarm
-        self._slot_us, self._half_slot_us = settings.slot_us, settings.slot_us // 2
+        self._slot_us = settings.slot_us
         self._size = settings.queue_frames
         # Contiki-NG's queue is a ring of the next power of two, at least 4, in which one place stays empty.
         self._longest = max(4, 1 << (self._size - 1).bit_length()) - 1
-        self._min_exponent = settings.min_backoff_exponent
+        self._grown = grown
+        self._lanes = LaneTable(lambda: self._bind(self.bookings._replace(lanes=self._lanes.lanes)))
         joins = [channel in (settings.join_channels or ()) for channel in schedule.hopping]
-        self._join_hops = joins if any(joins) and not all(joins) else []
+        self._bind(
+            Bookings(
+                records(QueueHead, _FIRST_QUEUES),
+                np.full(2 * _FIRST_QUEUES, NEVER),
+                self._lanes.lanes,
+                np.array(joins if any(joins) and not all(joins) else [], bool),
+                settings.min_backoff_exponent,
+                settings.max_backoff_exponent,
+                np.array([backoff_key]),
+            )
+        )
 
     def put(self, node: MacState, neighbour: int, packet: Packet) -> bool:
         """Queue all the frames of `packet`, or report it lost."""
@@ -73,7 +101,7 @@ class Queues:
         node.sequence += count
         node.buffered = buffered
         if waiting == count:
-            self.book(queue, self._env.now, 0)
+            self.book(queue, self._env.now)
         elif self._schedule.backlogged and 4 * waiting >= self._size:
             self._schedule.backlogged(node.index, neighbour, waiting)
         return True
@@ -81,66 +109,82 @@ class Queues:
     def put_beacon(self, node: MacState, beacon: Frame, now_us: float) -> None:
         """Queue the node's one beacon frame again, unless it still waits. Most frames are beacons."""
         queue = node.queues.get(BEACON) or self._queue_for(node, BEACON, False)
-        if queue.due == IDLE and node.buffered < self._size:
+        if not queue.frames and node.buffered < self._size:
             beacon.sequence = node.sequence
-            beacon.attempts = 0
             queue.frames.append(beacon)
             node.sequence += 1
             node.buffered += 1
-            self.book(queue, now_us, 0)
+            self.book(queue, now_us)
 
-    def book(self, queue: Queue, now_us: float, skip: int) -> None:
-        """Book the queue's first cell after the present slot, and after `skip` cells of backoff."""
+    def book(self, queue: Queue, now_us: float) -> None:
+        """Book the queue's first cell after the present slot, and after any backoff that it has drawn."""
         lane = queue.lane or self._find_lane(queue)
         if lane is None:
             self.flush(queue, "no_cell")
             return
-        asn = int(now_us) // self._slot_us + 1
-        if lane.is_plain and not (skip and lane.countdown) and not self._join_hops:
-            asn += (lane.slots[0] - asn) % lane.length
-            if skip:
-                asn += skip * lane.length
-            queue.offset = lane.offsets[0]
-            queue.booked = lane
-        else:
-            asn = self._find_cell(queue, lane, asn, skip)
-        queue.due = asn
-        if asn in self.calendar:
-            self.calendar[asn].append(queue)
-        else:
-            self.calendar[asn] = [queue]
-            env = self._env
-            env.schedule(self._slot_alarm, NORMAL, asn * self._slot_us + self._half_slot_us - env.now)
+        queue.booked, frame = lane, queue.frames[0]
+        asn = self._book_frame(
+            queue.number, frame.air_bytes, frame.packet.cause, int(now_us) // self._slot_us + 1
+        )
+        if asn < self.rung[-1]:
+            self._ring(asn)
+
+    def turn_to_next(self, queue: Queue, now_us: int) -> None:
+        """The queue's first frame has had its last attempt."""
+        queue.frames.popleft()
+        queue.node.buffered -= 1
+        if queue.frames:
+            self.book(queue, now_us)
+
+    def out_of_attempts(self, queue: Queue, frame: Frame) -> None:
+        """After `turn_to_next`, if that frame was never acknowledged. Only a next one has its backoff."""
+        if not queue.frames:
+            self._release(queue.number)
+        self.give_up(queue.node, frame, "retries")
+
+    def ring_for_earliest(self) -> None:
+        """After a slot. The alarm is always set for the earliest booking; later ones wait their turn."""
+        if (asn := self._calendar[EARLIEST]) < self.rung[-1]:
+            self._ring(asn)
+
+    def lane_of_cell(self, queue: Queue) -> Lane:
+        """Of the cell in which the queue has just sent."""
+        fallback = queue.booked.fallback
+        return fallback if fallback and fallback.number == self._cell_lanes[queue.number] else queue.booked
 
     def refresh(self, node: MacState) -> None:
         """Pick cells anew after the node's schedule changed. An unchanged lane keeps its backoff."""
         for queue in list(node.queues.values()):
             old, queue.lane = queue.lane, None
-            if queue.due >= 0 and self._find_lane(queue) != old:
-                self.book(queue, self._env.now, 0)
+            if queue.frames and self._booked_slots[queue.number] != NEVER and self._find_lane(queue) != old:
+                self.book(queue, self._env.now)
 
     def flush(self, queue: Queue, reason: str) -> None:
         frames = list(queue.frames)
         queue.frames.clear()
         queue.node.buffered -= len(frames)
-        queue.due = IDLE
+        self._release(queue.number)
         for frame in frames:
             self.give_up(queue.node, frame, reason)
 
     def drop_routed(self, node: MacState, neighbour: int, reason: str) -> None:
         """Drop the frames for `neighbour` that it would pass on. Those meant for it alone stay."""
-        if queue := node.queues.get(neighbour):
-            for frame in [frame for frame in queue.frames if frame.packet.routed]:
+        if (queue := node.queues.get(neighbour)) and queue.frames:
+            first, dropped = queue.frames[0], [frame for frame in queue.frames if frame.packet.routed]
+            for frame in dropped:
                 queue.frames.remove(frame)
-                node.buffered -= 1
+            node.buffered -= len(dropped)
+            if first.packet.routed:
+                self._release(queue.number)
+                if queue.frames:
+                    self.book(queue, self._env.now)
+            for frame in dropped:
                 self.give_up(node, frame, reason)
-            if not queue.frames:
-                queue.due = IDLE
 
     def clear(self, node: MacState, reason: str) -> None:
-        queues, node.queues = node.queues, {}
-        for queue in queues.values():
-            assert queue.due != SENDING, "nodes leave between slots"
+        for queue in list(node.queues.values()):
+            assert not queue.frames or self._booked_slots[queue.number] != NEVER, "nodes leave between slots"
+            queue.lane = None
             self.flush(queue, reason)
 
     def give_up(self, node: MacState, frame: Frame, reason: str) -> None:
@@ -160,25 +204,36 @@ class Queues:
     def _queue_for(self, node: MacState, neighbour: int, sixp: bool) -> Queue:
         key = neighbour + (1 << 32) if sixp else neighbour
         if key not in node.queues:
-            node.queues[key] = Queue(node, neighbour, sixp, self._min_exponent)
+            number, bookings = len(self.by_number), self.bookings
+            if number == len(bookings.queues):
+                queues, calendar = enlarged(bookings.queues, 2 * number), wider_calendar(bookings.calendar)
+                self._bind(bookings._replace(queues=queues, calendar=calendar))
+            column(self.bookings.queues, "node")[number] = node.index
+            column(self.bookings.queues, "neighbour")[number] = neighbour
+            node.queues[key] = Queue(number, node, neighbour, sixp)
+            self.by_number.append(node.queues[key])
         return node.queues[key]
-
-    def _find_cell(self, queue: Queue, lane: Lane, asn: int, skip: int) -> int:
-        """The slot of the queue's next cell from `asn` on. The queue is told the cell's lane and channel."""
-        if lane.fallback and queue.frames[0].attempts % _FALLBACK_EVERY == _FALLBACK_EVERY - 1:
-            lane = lane.fallback
-        is_for_joiners = self._join_hops and queue.neighbour == BEACON
-        asn, queue.offset = self._find_join_cell(lane, asn) if is_for_joiners else lane.find(asn, skip)
-        queue.booked = lane
-        return asn
-
-    def _find_join_cell(self, lane: Lane, asn: int) -> tuple[int, int]:
-        """The lane's next cell on a channel that is scanned or, if it never hops there, just its next."""
-        hops = self._join_hops
-        cells = (lane.find(asn, skip) for skip in range(len(hops) * len(lane.slots)))
-        return next((cell for cell in cells if hops[sum(cell) % len(hops)]), lane.find(asn, 0))
 
     def _find_lane(self, queue: Queue) -> Lane | None:
         find = self._schedule.sixp_lane if queue.sixp else self._schedule.lane
-        queue.lane = find(queue.node.index, queue.neighbour)
-        return queue.lane
+        queue.lane = lane = find(queue.node.index, queue.neighbour)
+        if lane:
+            number = self._lanes.number(lane)
+            self._lane_numbers[queue.number] = number
+        return lane
+
+    def _ring(self, asn: int) -> None:
+        self.rung.append(asn)
+        env = self._env
+        env.schedule(self._slot_alarm, NORMAL, asn * self._slot_us + self._slot_us // 2 - env.now)
+
+    def _bind(self, bookings: Bookings) -> None:
+        self.bookings, box = bookings, boxed_bookings(bookings)
+        self._book_frame, self._release = bound(book_frame, box, 0, 0, 0, 0), bound(release, box, 0)
+        self._lane_numbers, self._cell_lanes = (
+            column(bookings.queues, "lane"),
+            column(bookings.queues, "cell_lane"),
+        )
+        self._calendar = bookings.calendar.data
+        self._booked_slots = self._calendar[len(bookings.queues) :]
+        self._grown()

@@ -6,24 +6,23 @@ _PRUNE_FROM = 1024  # chosen; it affects only speed
 
 
 class Reservations:
-    def __init__(self) -> None:
-        self.held: dict[int, NodeSet] = {}
-        """For each slot number, the set of nodes."""
-        self.tones: dict[tuple[int, int], NodeSet] = {}
-        """For each slot number and channel, the set of nodes that emit a carrier."""
+    def __init__(self, hopping: tuple[int, ...]) -> None:
+        self.by_slot: dict[int, list[NodeSet]] = {}
+        """For each channel of `hopping` the set of nodes that emit a carrier, and last the set of all."""
+        self._places = {channel: place for place, channel in enumerate(hopping)}
         self._prune_at = _PRUNE_FROM
 
     def add(self, radios: NodeSet, asn: int, emitting_on: int | None) -> NodeSet:
         """Hold the set `radios` in one slot, and return those that were not held yet."""
-        before = self.held.get(asn, 0)
-        self.held[asn] = before | radios
-        if emitting_on is not None:
-            self.tones[asn, emitting_on] = self.tones.get((asn, emitting_on), 0) | radios
-        return radios & ~before
+        sets = self.by_slot.setdefault(asn, [0] * (len(self._places) + 1))
+        if emitting_on in self._places:
+            sets[self._places[emitting_on]] |= radios
+        newcomers = radios & ~sets[-1]
+        sets[-1] |= radios
+        return newcomers
 
     def prune(self, asn: int) -> None:
         """Forget the slots before `asn`, once there are enough to make that worth the work."""
-        if len(self.held) > self._prune_at:
-            self.held = {slot: radios for slot, radios in self.held.items() if slot >= asn}
-            self.tones = {key: radios for key, radios in self.tones.items() if key[0] >= asn}
-            self._prune_at = _PRUNE_FROM + 2 * len(self.held)
+        if len(self.by_slot) > self._prune_at:
+            self.by_slot = {slot: sets for slot, sets in self.by_slot.items() if slot >= asn}
+            self._prune_at = _PRUNE_FROM + 2 * len(self.by_slot)

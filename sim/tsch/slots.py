@@ -1,104 +1,57 @@
-"""TSCH's slot operation, for the slots in which something is sent.
+"""TSCH for the whole network: plays the slots in which something is sent, and tells the layers above.
 
 There is no loop over slots. A queue that holds a frame books its next cell (`queues.py`), and only a booked
-slot becomes an event. `_run_slot` then plays that slot for the whole network, at the slot's middle:
+slot becomes an event, at the slot's middle. Compiled code plays it (`slot_operation.py`), and `_run_slot`
+then goes through the news: it hands up the packets that arrived, and turns each queue to its next frame.
 
-1. Senders. A booking counts unless its queue has booked again since, or its radio is reserved. Where a node
-   has several, the lane's priority decides, and the others book their next cell.
-2. Listeners, for each channel offset. Slotframes keep them as a `NodeSet` for each slot, so this takes
-   a few operations on integers however many nodes listen.
-3. Frames, channel by channel (`_play`). `Contention` says who decodes what. A unicast that arrives goes
-   through `_accept` (hand it up; does the acknowledgement get back?), and each one through `_conclude` (back
-   off, or turn to the next frame).
-
-The layers above are called in the middle of step 3, and may change cells and queues. That is why step 2 is
-finished for all channels first.
-
-No radio time is added up here. Each frame is noted for `RadioMeter`, which prices the notes in bulk.
+So the layers above are called when the slot is over for everyone, and may change any cell or queue.
 """
 
-from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass
-from random import Random
+from collections.abc import Iterator
+from itertools import islice
+from struct import Struct
 
+import numpy as np
 from simpy import Environment, Event
 
+from ...common.boxes import bound, column, records
 from ...control.record import Cause
 from ...radio.timing import ACK_DELAY_US, TX_OFFSET_US, startup_of
-from ..core.nodesets import NodeSet
-from ..core.packet import BEACON, NOBODY, Frame, Kind, Transmission
+from ..core.addresses import NodeIndex
+from ..core.nodesets import NodeSet, node_set, packed
+from ..core.packet import BEACON, Frame, Kind, Transmission
 from ..core.timer import Alarm
 from ..core.tracing import TracePoints
 from ..environment.medium import Medium
 from ..schedules.base import Schedule
 from ..settings import TschSettings
-from .contention import Contention
 from .queues import Queues
-from .radio_time import ANSWERED, UNANSWERABLE, UNANSWERED, RadioMeter
+from .radio_time import RadioMeter
 from .reservations import Reservations
-from .state import IDLE, SENDING, BeaconEvents, MacState, Queue, Upper
+from .slot_operation import (
+    ACKNOWLEDGED,
+    MISSED,
+    REMEMBERED_SLOTS,
+    SCANNED,
+    SENT_TO_ALL,
+    Count,
+    News,
+    Radio,
+    SlotState,
+    boxed_state,
+    play_slot,
+    skip_reserved_cells,
+)
+from .state import BeaconEvents, MacState, Queue, Upper
+from .timekeeping import Timekeeping
 
-# Chosen: a tag read asks about its own two slots, just after them.
-_REMEMBERED_SLOTS = 8
-_TRAFFIC = Kind.TRAFFIC
+_NEWS = Struct("qqqd")
+_TRAFFIC, _DUPLICATES = Kind.TRAFFIC, Count.DUPLICATES
 
-
-@dataclass(slots=True)
-class Counts:
-    """A unicast attempt is acknowledged, or has exactly one of the four causes of failure that follow."""
-
-    acknowledged: int = 0
-    not_listening: int = 0
-    """The receiver was sending, in another cell, reserved, out of step, or gone."""
-    collided: int = 0
-    """Not decoded, with another signal at the receiver."""
-    link_lost: int = 0
-    ack_lost: int = 0
-    out_of_step: int = 0
-    """Those of `not_listening` in which the receiver listened, but the two clocks were too far apart."""
-    duplicates: int = 0
-    """Received again after a lost acknowledgement, and filtered."""
-    yielded: int = 0
-    """Cells given up, or sent in to no avail, because a radio was reserved."""
+NewsItems = Iterator[tuple[int, int, int, float]]
 
 
 class Tsch:
-    __slots__ = (
-        "_asn",
-        "_backoff",
-        "_beacons",
-        "_channels",
-        "_contentions",
-        "_env",
-        "_half_guard_us",
-        "_held",
-        "_hops",
-        "_max_exponent",
-        "_min_exponent",
-        "_now_us",
-        "_recent",
-        "_reservations",
-        "_retries",
-        "_slot_callbacks",
-        "_slot_us",
-        "_slotframes",
-        "_trace",
-        "_upper",
-        "clocks_differ",
-        "counts",
-        "followers",
-        "frames_by_cause",
-        "idle_us",
-        "nodes",
-        "offsets_us",
-        "queues",
-        "scanning",
-        "seeking",
-        "startup",
-        "time",
-    )
-
     def __init__(
         self,
         env: Environment,
@@ -107,272 +60,172 @@ class Tsch:
         schedule: Schedule,
         upper: Upper,
         beacons: BeaconEvents,
-        backoff: Random,
+        backoff_key: int,
         trace: TracePoints,
     ) -> None:
+        nodes, hops = len(medium.network), len(schedule.hopping)
+        self._env, self._medium, self._schedule, self._trace = env, medium, schedule, trace
+        self._upper, self._beacons = upper, beacons
+        self._slot_us, self._retries = settings.slot_us, settings.retries
         self.startup = startup_of(medium.network.radio.hardware)
-        self.time = RadioMeter(len(medium.network), self.startup, settings.guard_us)
-        self.idle_us = self.time.idle_us
+        self.time = RadioMeter(nodes, self.startup, settings.guard_us)
+        self.idle_us = self.time.tariff.idle_us
         """The radio time of an empty cell."""
-        self.offsets_us = array("d", bytes(8 * len(medium.network)))
-        """Of the nodes' clocks. Python reads an `array` nearly as fast as a list, and NumPy can view it."""
-        self.nodes = [MacState(index, self.offsets_us) for index in range(len(medium.network))]
         slot_alarm = Alarm(env)
         slot_alarm.callbacks = self._slot_callbacks = [self._run_slot]
-        self.queues = Queues(env, settings, schedule, upper, slot_alarm)
-        self.counts = Counts()
-        self.frames_by_cause = [0] * len(Cause)
-        self.scanning: NodeSet = 0
-        """The set of nodes that look for a beacon."""
-        self.followers: list[NodeSet] = [0] * len(self.nodes)
-        """For each node, the set of those that have a use for its beacons."""
-        self._env = env
-        self._min_exponent, self._max_exponent = settings.min_backoff_exponent, settings.max_backoff_exponent
-        self._retries = settings.retries
-        self._slotframes = schedule.slotframes
-        self._upper, self._beacons = upper, beacons
-        self._backoff = backoff
-        self._trace = trace
-        self._slot_us = settings.slot_us
-        self._channels, self._hops = schedule.hopping, len(schedule.hopping)
-        self._contentions = [Contention(medium, channel) for channel in self._channels]
-        self._half_guard_us = settings.guard_us // 2
-        self.clocks_differ = settings.drift_ppm > 0
-        self.seeking: NodeSet = 0
-        """The steered nodes that have no RPL parent, and so have a use for anyone's beacon."""
-        self._reservations = Reservations()
-        self._recent: list[tuple[int, dict[int, list[Queue]]]] = [(-1, {})] * _REMEMBERED_SLOTS
-        # The slot being run, which its helpers read in place of a long list of arguments.
-        self._asn = self._now_us = self._held = 0
+        self.queues = Queues(env, settings, schedule, upper, slot_alarm, backoff_key, self._unbind)
+        schedule.receive_cells.grown = self._unbind
+        self._reservations = Reservations(schedule.hopping)
+        for channel in schedule.hopping:
+            medium.links_on(channel)
+        self._state = state = SlotState(
+            air=medium.air(0),
+            bookings=self.queues.bookings,
+            clocks=Timekeeping.of(nodes),
+            radios=records(Radio, nodes),
+            hopping=np.array(schedule.hopping),
+            slotframes=schedule.receive_cells.slotframes,
+            receive_cells=schedule.receive_cells.table,
+            present_rows=np.zeros(0, np.int64),
+            reserved=np.zeros((hops + 1, len(packed(0, nodes))), np.uint8),
+            tariff=self.time.tariff,
+            spent_us=self.time.spent_us,
+            counts=np.zeros(len(Count), np.int64),
+            frames_by_cause=np.zeros(len(Cause), np.int64),
+            recent=np.full((REMEMBERED_SLOTS, 2), -1),
+            senders=np.zeros((REMEMBERED_SLOTS, nodes, 2), np.int64),
+            news=records(News, hops * nodes),  # a node that scans can be news on each channel
+            retries=settings.retries,
+            half_guard_us=settings.guard_us // 2,
+            follows_beacons=settings.beacons_resync is not False,
+        )
+        self._bound_air = None
+        self.nodes = [MacState(index) for index in range(nodes)]
+        self.clocks = state.clocks.views()
+        self.scanning, self.seeking = column(state.radios, "scanning"), column(state.radios, "seeking")
+        """By node, as in `Radio`."""
+        self._channels = column(state.radios, "channel")
+        self.counts, self.frames_by_cause = state.counts.data, state.frames_by_cause.data
+        """By `Count`, and by `Cause`."""
+        self._news, self._reserved = np.asarray(state.news).data.cast("B"), state.reserved.data.cast("B")
+
+    def figures(self) -> dict[str, int]:
+        return {count.name.lower(): self.counts[count] for count in Count}
 
     def reserve(self, radios: NodeSet, asn: int, slots: int, emitting_on: int | None) -> None:
         """Keep these radios from their cells for some slots, in which they may emit a carrier."""
-        channel = emitting_on if emitting_on in self._channels else None
+        if self._bound_air is None:
+            self._bind()
         for slot in range(asn, asn + slots):
-            listening = 0
-            for slotframe in self._slotframes:
-                listening |= slotframe.listening[slot % slotframe.length]
-            if idlers := self._reservations.add(radios, slot, channel) & listening:
-                self.time.skipped.append(idlers)
-        if len(self.time.skipped) > self.time.batch:
-            self.time.flush()
+            if newcomers := self._reservations.add(radios, slot, emitting_on):
+                flags = packed(newcomers, len(self.nodes))
+                self._reserved[-len(flags) :] = flags
+                self._skip_reserved_cells(slot)
         self._reservations.prune(int(self._env.now) // self._slot_us)
 
     def senders(self, asn: int, channel: int) -> list[int]:
         """Who sent a frame on `channel` in one of the last few slots."""
-        remembered, groups = self._recent[asn % _REMEMBERED_SLOTS]
-        if remembered != asn or channel not in self._channels:
+        place, recent = asn % REMEMBERED_SLOTS, self._state.recent
+        if recent[place, 0] != asn:
             return []
-        offset = (self._channels.index(channel) - asn) % self._hops
-        return [queue.node.index for queue in groups.get(offset, ())]
+        return [
+            node for node, used in self._state.senders[place, : recent[place, 1]].tolist() if used == channel
+        ]
+
+    def _unbind(self) -> None:
+        """One of the arrays that compiled code holds has been replaced by a larger one."""
+        self._bound_air = None
+
+    def _bind(self) -> None:
+        cells, self._bound_air = self._schedule.receive_cells, self._medium.air(int(self._env.now))
+        self._state = self._state._replace(
+            air=self._bound_air,
+            bookings=self.queues.bookings,
+            slotframes=cells.slotframes,
+            receive_cells=cells.table,
+            present_rows=np.zeros(len(cells.slotframes), np.int64),
+        )
+        box = boxed_state(self._state)
+        self._play_slot = bound(play_slot, box, 0, 0, False, False)
+        self._skip_reserved_cells = bound(skip_reserved_cells, box, 0)
 
     def _run_slot(self, alarm: Event) -> None:
-        alarm.callbacks = self._slot_callbacks  # it is on the calendar for the other booked slots too
-        self._now_us = now_us = int(self._env.now)
-        self._asn = asn = now_us // self._slot_us
-        self._held = held = busy = self._reservations.held.get(asn, 0)
-        groups: dict[int, list[Queue]] = {}
-        for queue in self.queues.calendar.pop(asn):
-            node = queue.node
-            if queue.due == asn and (not busy & node.bit or self._takes_over(queue, groups)):
-                busy |= node.bit
-                queue.due = SENDING
-                node.sending = queue
-                if queue.offset in groups:
-                    groups[queue.offset].append(queue)
-                else:
-                    groups[queue.offset] = [queue]
-        self._recent[asn % _REMEMBERED_SLOTS] = asn, groups
-        listening, time = 0, self.time
-        tuned: list[tuple[Sequence[NodeSet], NodeSet]] = []  # by channel offset, and those who are free to
-        for slotframe in self._slotframes:
-            slot = asn % slotframe.length
-            if here := slotframe.listening[slot]:
-                tuned.append((slotframe.listening_on[slot], ~(busy | listening)))
-                listening |= here
-        senders = busy ^ held if held else busy
-        if skipped := senders & listening:
-            time.skipped.append(skipped)
-        for offset in groups:
-            if len(groups) > 1:
-                senders = 0
-                for queue in groups[offset]:
-                    senders |= queue.node.bit
-            contention, listeners = self._contentions[(asn + offset) % self._hops], 0
-            if held:
-                senders |= self._reservations.tones.get((asn, contention.channel), 0)
-            for by_offset, free in tuned:
-                listeners |= by_offset[offset] & free
-            contention.begin(senders, now_us)
-            self._play(contention, groups[offset], listeners)
-        if len(time.frames) > time.batch:
-            time.flush()
+        alarm.callbacks = self._slot_callbacks  # it is on SimPy's calendar for later slots too
+        queues, is_traced = self.queues, self._trace.frame is not None
+        asn = queues.rung.pop()
+        now_us = asn * self._slot_us + self._slot_us // 2
+        if self._medium.air(now_us) is not self._bound_air:
+            self._bind()
+        if reserved := self._reservations.by_slot.get(asn):
+            self._reserved[:] = b"".join([packed(radios, len(self.nodes)) for radios in reserved])
+        news = _NEWS.iter_unpack(
+            self._news[: _NEWS.size * self._play_slot(asn, now_us, reserved is not None, is_traced)]
+        )
+        for kind, number, count, rssi_dbm in news:
+            queue = queues.by_number[number]
+            frame = queue.frames[0]
+            frame.attempts = 1 if kind == SENT_TO_ALL else count
+            if is_traced:
+                self._observe(queue, asn, kind not in (MISSED, SENT_TO_ALL))
+            if kind != SENT_TO_ALL:
+                self._conclude(queue, frame, kind, rssi_dbm, now_us)
+                continue
+            queues.turn_to_next(queue, now_us)
+            if queue.neighbour != BEACON:
+                self._spread(queue.node, frame, islice(news, count))
+            elif count:
+                self._beacon(queue.node.index, now_us, islice(news, count))
+        queues.ring_for_earliest()
 
-    def _takes_over(self, queue: Queue, groups: dict[int, list[Queue]]) -> bool:
-        """Decide a cell of a node that is reserved or already sends. The loser waits for its next cell."""
-        loser = queue
-        if self._held & queue.node.bit:
-            self.counts.yielded += 1
-        else:
-            rival = queue.node.sending
-            if (queue.booked.priority, queue.order) < (rival.booked.priority, rival.order):
-                loser = rival
-                groups[rival.offset].remove(rival)
-        self.queues.book(loser, self._now_us, 0)
-        return loser is not queue
-
-    def _play(self, contention: Contention, group: list[Queue], listeners: NodeSet) -> None:
-        """Play out the frames that share one channel in one slot."""
-        notes, audible, unoccupied = self.time.frames, contention.channel_links.audible, listeners
-        for queue in group:
-            node, frame = queue.node, queue.frames[0]
-            cause = frame.packet.cause
-            frame.attempts += 1
-            self.frames_by_cause[cause] += 1
-            # A listener stays on to the end of the first frame that it hears, whoever that is for.
-            hearers = audible[node.index] & unoccupied
-            if queue.neighbour < 0:
-                notes += hearers, node.index, cause, frame.air_bytes, NOBODY, UNANSWERABLE
-                self._broadcast(contention, queue, listeners)
-            elif (rssi_dbm := self._reach(contention, queue, frame, listeners)) is None:
-                notes += hearers, node.index, cause, frame.air_bytes, NOBODY, UNANSWERED
-                self._conclude(queue, frame, False)
+    def _conclude(self, queue: Queue, frame: Frame, outcome: int, rssi_dbm: float, now_us: int) -> None:
+        """Hand over a unicast if it arrived. Then book another attempt, or turn to the next frame."""
+        node, receiver, acknowledged = queue.node, queue.neighbour, outcome == ACKNOWLEDGED
+        lane = self.queues.lane_of_cell(queue) if queue.booked.reports else None
+        if outcome != MISSED:
+            self.nodes[receiver].heard_us[node.index] = now_us
+            if frame.received:
+                self.counts[_DUPLICATES] += 1
             else:
-                receiver = self.nodes[queue.neighbour]
-                if receiver.bit & unoccupied or self.time.withdraw_hearer(receiver.bit):
-                    hearers |= receiver.bit
-                    unoccupied |= receiver.bit
-                acknowledged = self._accept(contention, node, receiver, frame, rssi_dbm)
-                wait = ANSWERED if acknowledged else UNANSWERED
-                notes += hearers, node.index, cause, frame.air_bytes, receiver.index, wait
-                self._conclude(queue, frame, acknowledged)
-            unoccupied ^= hearers
-
-    def _reach(self, contention: Contention, queue: Queue, frame: Frame, listeners: NodeSet) -> float | None:
-        """The RSSI of a unicast at its receiver, or None with the cause counted."""
-        receiver, rssi_dbm = self.nodes[queue.neighbour], None
-        bit = receiver.bit
-        if not listeners & bit or (self.clocks_differ and not self._in_step(queue.node, receiver)):
-            self.counts.not_listening += 1
-            if self._held & bit:
-                self.counts.yielded += 1
-            elif listeners & bit:
-                self.counts.out_of_step += 1
-        elif (rssi_dbm := contention.decode(queue.node, receiver.index, frame.air_bytes)) is None:
-            if contention.is_contested(receiver.index):
-                self.counts.collided += 1
-            else:
-                self.counts.link_lost += 1
-        if self._trace.frame:
-            self._observe(contention.channel, queue, rssi_dbm is not None)
-        return rssi_dbm
-
-    def _in_step(self, a: MacState, b: MacState) -> bool:
-        apart_us = self.offsets_us[a.index] - self.offsets_us[b.index] + (a.drift - b.drift) * self._now_us
-        return abs(apart_us) <= self._half_guard_us
-
-    def _accept(
-        self, contention: Contention, node: MacState, receiver: MacState, frame: Frame, rssi_dbm: float
-    ) -> bool:
-        """Hand over a unicast that arrived, and say whether its acknowledgement gets back."""
-        now_us = receiver.heard_us[node.index] = self._now_us
-        if receiver.time_source == node.index:
-            receiver.silent_since_us = now_us
-            if self.clocks_differ:
-                receiver.resync(node, now_us)
-        if frame.received:
-            self.counts.duplicates += 1
-        else:
-            frame.received = True
-            if not frame.reassembly or frame.reassembly.completed_by_one():
-                self._upper.received(receiver.index, node.index, frame.packet, rssi_dbm)
-        if not contention.acknowledges(receiver, node):
-            self.counts.ack_lost += 1
-            return False
-        self.counts.acknowledged += 1
-        if node.time_source == receiver.index:
-            node.silent_since_us = now_us
-            if self.clocks_differ:
-                node.resync(receiver, now_us)
-        return True
-
-    def _conclude(self, queue: Queue, frame: Frame, acknowledged: bool) -> None:
-        """End a unicast attempt: back off and book another, or turn to the next frame."""
-        lane, skip = queue.booked, 0
-        if acknowledged:
-            queue.exponent = self._min_exponent
-        elif lane.shared:
-            if queue.exponent < self._max_exponent:
-                queue.exponent += 1
-            skip = self._backoff.getrandbits(queue.exponent)
+                frame.received = True
+                if not frame.reassembly or frame.reassembly.completed_by_one():
+                    self._upper.received(receiver, node.index, frame.packet, rssi_dbm)
         finished = acknowledged or frame.attempts > self._retries
         if finished:
-            queue.frames.popleft()
-            queue.node.buffered -= 1
-        if queue.frames:
-            self.queues.book(queue, self._now_us, skip)
+            self.queues.turn_to_next(queue, now_us)
         else:
-            queue.due = IDLE
-            queue.exponent = self._min_exponent
-        if lane.report:
-            lane.report(self._asn % lane.length, acknowledged)
+            self.queues.book(queue, now_us)
+        if lane and lane.report:
+            lane.report(now_us // self._slot_us % lane.length, acknowledged)
         if finished:
             if not acknowledged:
-                self.queues.give_up(queue.node, frame, "retries")
-            self._upper.sent(queue.node.index, queue.neighbour, frame, acknowledged, self._now_us)
+                self.queues.out_of_attempts(queue, frame)
+            self._upper.sent(node.index, receiver, frame, acknowledged, now_us)
 
-    def _broadcast(self, contention: Contention, queue: Queue, listeners: NodeSet) -> None:
-        if self._trace.frame:
-            self._observe(contention.channel, queue, False)
-        node, frame = queue.node, queue.frames.popleft()
-        node.buffered -= 1
-        if queue.frames:
-            self.queues.book(queue, self._now_us, 0)
-        else:
-            queue.due = IDLE
-        if queue.neighbour != BEACON:
-            self._spread(contention, node, frame, contention.channel_links.reach[node.index] & listeners)
-        elif self.followers[node.index] or self.seeking or self.scanning:
-            audience = self.scanning | (self.followers[node.index] | self.seeking) & listeners
-            if audience := audience & contention.channel_links.reach[node.index]:
-                self._beacon(contention, node, frame, audience)
+    def _beacon(self, sender: NodeIndex, now_us: int, hearers: NewsItems) -> None:
+        for kind, node, _, _ in hearers:
+            if kind != SCANNED or (
+                self.scanning[node] and self._beacons.scan_channel(node) == self._channels[sender]
+            ):
+                self._beacons.beacon_received(node, sender, now_us)
 
-    def _beacon(self, contention: Contention, node: MacState, frame: Frame, audience: NodeSet) -> None:
-        for index, _ in contention.decoders(node, audience, frame.air_bytes):
-            listener = self.nodes[index]
-            if listener.bit & self.scanning:
-                tuned = self._beacons.scan_channel(index) == contention.channel
-            else:
-                tuned = not self.clocks_differ or self._in_step(node, listener)
-            if tuned:
-                self._beacons.beacon_received(listener, node, self._now_us)
-
-    def _spread(self, contention: Contention, node: MacState, frame: Frame, listeners: NodeSet) -> None:
-        """Deliver a broadcast to those of `listeners` that decode it, and all its earlier fragments."""
-        packet, reassembly, is_whole = frame.packet, frame.reassembly, True
-        if reassembly:
-            is_whole = reassembly.completed_by_one()
-            listeners &= reassembly.holders
-            reassembly.holders = 0
-        for index, rssi_dbm in contention.decoders(node, listeners, frame.air_bytes):
-            listener = self.nodes[index]
-            if self.clocks_differ and not self._in_step(node, listener):
-                continue
-            if listener.time_source == node.index:
-                listener.silent_since_us = self._now_us
-                listener.resync(node, self._now_us)
-            if is_whole:
-                self._upper.received(index, node.index, packet, rssi_dbm)
-            elif reassembly:
-                reassembly.holders |= listener.bit
-        if is_whole and packet.kind is _TRAFFIC:
+    def _spread(self, node: MacState, frame: Frame, hearers: NewsItems) -> None:
+        """Deliver a broadcast to those that decoded it, and all its earlier fragments."""
+        packet = frame.packet
+        if reassembly := frame.reassembly:
+            whole = [hearer for hearer in hearers if reassembly.holders >> hearer[1] & 1]
+            reassembly.holders, hearers = node_set(hearer[1] for hearer in whole), iter(whole)
+            if not reassembly.completed_by_one():
+                return
+        for _, index, _, rssi_dbm in hearers:
+            self._upper.received(index, node.index, packet, rssi_dbm)
+        if packet.kind is _TRAFFIC:
             self._upper.spread(node.index, packet)
 
-    def _observe(self, channel: int, queue: Queue, answered: bool) -> None:
+    def _observe(self, queue: Queue, asn: int, answered: bool) -> None:
         assert self._trace.frame
-        asn = self._asn
         frame, start_us = queue.frames[0], asn * self._slot_us + TX_OFFSET_US
         ack_us = start_us + frame.air_us + ACK_DELAY_US if answered else None
+        channel = self._channels[queue.node.index]
         self._trace.frame(
             Transmission(start_us, asn, channel, queue.node.index, queue.neighbour, frame, ack_us)
         )

@@ -8,8 +8,9 @@ sender is its time source until RPL gives it a parent. From then on, the silence
     halfway between the two   RPL is told, while the node can still take another parent or warn its children
     desync_s                  the node leaves, and scans again
 
-Restarting a timer at each frame would be costly. A frame only notes its time in `MacState.silent_since_us`,
-and the one timer, when it fires, works out whether a limit has really been reached.
+Restarting a timer at each frame would be costly. A frame only notes its time in
+`Timekeeping.silent_since_us`, and the one timer, when it fires, works out whether a limit has really been
+reached.
 """
 
 from random import Random
@@ -25,6 +26,7 @@ from ..core.timer import SECOND_US, Timer, microseconds
 from ..settings import TschSettings
 from .queues import Queues
 from .state import MacState
+from .timekeeping import Timekeeping
 
 # Contiki-NG's TSCH_CHANNEL_SCAN_DURATION.
 _SCAN_DWELL_US = SECOND_US
@@ -63,6 +65,7 @@ class Sync:
         settings: TschSettings,
         hopping: tuple[int, ...],
         node: MacState,
+        clocks: Timekeeping,
         queues: Queues,
         events: SyncEvents,
         random: Random,
@@ -71,6 +74,7 @@ class Sync:
         """`beacon_key` is the node's key for `steered_gap_us`."""
         self._env = env
         self._node = node
+        self._time_sources, self._silent_since_us = clocks.time_sources, clocks.silent_since_us
         self._queues = queues
         self._events = events
         self._random = random
@@ -98,10 +102,10 @@ class Sync:
 
     def start(self) -> None:
         """Begin to send beacons and, unless the node is a root, to watch the time source."""
-        if self._node.time_source == NOBODY:
+        if self._time_sources[self._node.index] == NOBODY:
             self.resume_beacons(int(self._env.now))
         else:
-            self._node.silent_since_us = int(self._env.now)
+            self._silent_since_us[self._node.index] = int(self._env.now)
             self.resume_beacons(int(self._env.now + self._random.random() * self._beacon_period_us))
             self._silence_timer.start(self._keepalive_us)
 
@@ -119,8 +123,8 @@ class Sync:
         self.steered_beacon_us = beacon_us
         if not keeps_alive:
             self._silence_timer.stop()
-        elif not self._silence_timer.running and self._node.time_source != NOBODY:
-            self._node.silent_since_us = int(self._env.now)
+        elif not self._silence_timer.running and self._time_sources[self._node.index] != NOBODY:
+            self._silent_since_us[self._node.index] = int(self._env.now)
             self._silence_timer.start(self._keepalive_us)
 
     def pause_beacons(self) -> None:
@@ -156,21 +160,20 @@ class Sync:
     def _check_silence(self) -> None:
         """Frames from the time source only note their time, which this looks at when a limit could be due."""
         node, queues = self._node, self._queues
-        silence_us = self._env.now - node.silent_since_us
+        since_us = self._silent_since_us[node.index]
+        silence_us = self._env.now - since_us
         if silence_us < self._keepalive_us:
             self._silence_timer.start(self._keepalive_us - silence_us)
         elif silence_us >= self._desync_us:
             self._events.desynchronise(node.index)
         else:
-            if (
-                2 * silence_us >= self._keepalive_us + self._desync_us
-                and self._told_us < node.silent_since_us
-            ):
-                self._told_us = node.silent_since_us
+            if 2 * silence_us >= self._keepalive_us + self._desync_us and self._told_us < since_us:
+                self._told_us = since_us
                 self._events.time_source_silent(node.index)
-            if node.time_source != NOBODY and not queues.waiting(node, node.time_source):
-                keepalive = Packet(Kind.KEEPALIVE, node.index, node.time_source, None, (UNICAST_BYTES,))
-                queues.put(node, node.time_source, keepalive)
+            source = self._time_sources[node.index]
+            if source != NOBODY and not queues.waiting(node, source):
+                keepalive = Packet(Kind.KEEPALIVE, node.index, source, None, (UNICAST_BYTES,))
+                queues.put(node, source, keepalive)
             gap_us = max(
                 1, min(self._keepalive_us, (self._desync_us - self._keepalive_us) // _KEEPALIVE_TRIES)
             )

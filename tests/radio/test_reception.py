@@ -46,8 +46,8 @@ def test_noise_and_interference_add_up():
 
 def test_length_matters_on_a_weak_link_and_not_on_one_that_is_lossy_by_decree():
     radio = RadioSettings()
-    assert chance_alone(0.5, frailty(0.5, -92, radio), 53) == pytest.approx(0.5**0.5)
-    assert chance_alone(0.5, frailty(0.5, -60, radio), 53) == 0.5
+    assert chance_alone(0.5, frailty(0.5, -92, radio.half_delivery_dbm), 53) == pytest.approx(0.5**0.5)
+    assert chance_alone(0.5, frailty(0.5, -60, radio.half_delivery_dbm), 53) == 0.5
 
 
 def test_only_signals_that_overlap_in_time_add_up():
@@ -60,6 +60,6 @@ def test_only_signals_that_overlap_in_time_add_up():
 def test_a_fade_moves_a_modelled_link_along_the_delivery_curve():
     radio = RadioSettings()
     before, after = delivery_ratio(np.array([-88.0, -93.0]), radio)
-    assert faded_pdr(before, -88, 5, radio) == pytest.approx(after)
-    assert faded_pdr(0.9, -60, 5, radio) == pytest.approx(0.9)
-    assert faded_pdr(0.9, -60, 2000, radio) == pytest.approx(0)
+    assert faded_pdr(before, -88, 5, radio.half_delivery_dbm) == pytest.approx(after)
+    assert faded_pdr(0.9, -60, 5, radio.half_delivery_dbm) == pytest.approx(0.9)
+    assert faded_pdr(0.9, -60, 2000, radio.half_delivery_dbm) == pytest.approx(0)

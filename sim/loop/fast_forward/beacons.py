@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ....common.kernels import compiled, helper
+from ....common.kernels import Ints, compiled, helper
 from ....control.record import Cause
 from ....wire.sizes import BEACON_BYTES, PHY_BYTES
 from ...core.addresses import NodeIndex
 from ...core.nodesets import members, node_set
 from ...core.packet import BEACON
-from ...environment.compiled_rule import Ints
 from ...mesh import Mesh
 from ...tsch.sync import steered_gap_us
 from ..window_outcomes import SlotOutcome, prices, radio_us

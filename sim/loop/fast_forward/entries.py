@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ....common.kernels import compiled, helper
+from ....common.kernels import Floats, Ints, compiled, helper
 from ....control.record import RX, TX, Cause
-from ...environment.compiled_rule import Floats, Ints
 from ...tsch.slots import Tsch
 from ..window_outcomes import SlotOutcome, count
 

@@ -11,7 +11,8 @@ import numpy as np
 from ....control import tag_mac as mac
 from ...core.addresses import NodeIndex
 from ...environment.tag_physics import sensor_value
-from ..clocks import Clocks, ahead_us
+from ...tsch.timekeeping import ahead_us
+from ..clocks import Clocks
 from ..tag_cells import PlayedCell, cell_end_us
 from ..window_outcomes import SlotOutcome
 from .entries import COLUMNS, Entries

@@ -6,6 +6,7 @@ from ....control import slots
 from ....control.node import Table
 from ....wire import control as wire
 from ...core.addresses import NodeIndex
+from ...core.nodesets import node_set
 from ..world import World
 from .reads import Reads
 from .windows import WindowSetup, window_setup
@@ -87,8 +88,9 @@ def resting_tables(world: World, cycle: Cycle) -> dict[NodeIndex, Table] | None:
         for queue in tsch.nodes[index].queues.values()
         if queue.neighbour >= 0
     )
-    is_overheard = tsch.scanning and any(
-        mesh.medium.links_on(channel).reach[index] & tsch.scanning
+    scanning = node_set(index for index, scans in enumerate(tsch.scanning) if scans)
+    is_overheard = scanning and any(
+        mesh.medium.links_on(channel).reach[index] & scanning
         for channel in mesh.stack.schedule.hopping
         for index in tables
     )

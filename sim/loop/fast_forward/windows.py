@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....common.kernels import helper, kernel
+from ....common.kernels import Floats, Ints, helper, kernel
 from ....control import slots
 from ....control.node.cargo import MAX_CARGO
 from ....control.record import Cause
@@ -21,9 +21,11 @@ from ....wire import control as wire
 from ....wire.control import BATCH_READINGS, WindowKind
 from ...core.addresses import NodeIndex
 from ...core.streams import draw_at
-from ...environment.channel_links import AUDIBLE_PDR, LISTENER, PDR, SENDER
-from ...environment.compiled_rule import NO_ROW, CompiledRule, Floats, Ints, arrives, follow
-from ..clocks import ahead_us
+from ...environment.air import layer_of
+from ...environment.channel_links import AUDIBLE_PDR
+from ...environment.compiled_rule import NO_ROW, CompiledRule, arrives, follow
+from ...environment.link_rows import LISTENER, PDR, SENDER
+from ...tsch.timekeeping import ahead_us
 from ..window_outcomes import ACK_AIR_BYTES, SlotOutcome, draw_key, payload_of, prices, radio_us
 from ..world import World
 from .entries import COLUMNS, enter
@@ -91,16 +93,10 @@ def window_setup(world: World, resting: list[NodeIndex]) -> WindowSetup:
     windows.sort(key=lambda window: (window[_FIRST], window[_NODE]))
     planned = range(max([window[_END] for window in windows], default=0))
 
-    hopping = mesh.stack.schedule.hopping
+    hopping, air = mesh.stack.schedule.hopping, medium.air(int(mesh.env.now))
     ack_chances = np.zeros((len(hopping), len(parents)))
-    tables, spans, rows = [], {}, 0  # most networks have one set of links for all channels
     for place, channel in enumerate(hopping):
         links = medium.links_on(channel)
-        if links not in spans:
-            spans[links] = np.zeros((len(parents), 2), np.int64)
-            for index in resting:
-                tables.append(links.table(index))
-                spans[links][index] = rows, (rows := rows + len(tables[-1]))
         for child, parent in enumerate(parents.tolist()):
             if parent >= 0 and (back := links.links[parent].get(child)):
                 ack_chances[place, child] = back.chance(ACK_AIR_BYTES) * medium.answer_gain(
@@ -116,12 +112,12 @@ def window_setup(world: World, resting: list[NodeIndex]) -> WindowSetup:
         np.array([slots.planned_asn(0, index) - slots.planned_asn(0, 0) for index in planned], np.int64),
         parents,
         world.clocks.drifts,
-        np.concatenate(tables),
-        np.array([spans[medium.links_on(channel)] for channel in hopping]),
+        air.links.copy(),
+        np.array([air.spans[layer_of(air, channel)] for channel in hopping]),
         ack_chances,
         np.array([air_bytes(body) for body in (*batches, PLAIN_BEAT)]),
         np.array(prices(mesh)),
-        medium.rule,
+        air.rule,
         world.windows.key,
         mesh.slot_us,
         world.clocks.half_guard_us,

@@ -20,7 +20,7 @@ def conditions(wired, meshed, schedule, seed):
     packets = [sent.frame.packet for sent in mesh.sent]
     births = {(packet.origin, packet.born_us) for packet in packets if packet.kind is Kind.TRAFFIC}
     assert len(births) == 18
-    return [node.drift for node in mesh.stack.tsch.nodes], births, probes
+    return list(mesh.stack.tsch.clocks.drifts), births, probes
 
 
 def test_schedules_are_compared_on_the_same_clocks_traffic_and_fading(wired, meshed):

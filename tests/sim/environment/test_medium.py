@@ -4,13 +4,19 @@ from random import Random
 import numpy as np
 import pytest
 
-from tagloom.sim.core.nodesets import all_members, members, node_set
+from tagloom.network import Links
+from tagloom.sim.core.nodesets import is_member, members, node_set, packed
+from tagloom.sim.environment.air import links_from
+from tagloom.sim.environment.link_rows import LISTENER, PDR, RSSI_DBM
 from tagloom.sim.environment.medium import Medium, outsiders
 from tagloom.sim.settings import Interferer
-from tagloom.sim.tsch.contention import Contention
-from tagloom.sim.tsch.state import MacState
 
 EVERY_SECOND = {"period_s": 1, "start_s": 100}
+
+
+def heard_at_node_0(medium, senders, time_us=0):
+    """Whose frames of 100 bytes, and at what RSSI."""
+    return list(zip(*medium.receptions(senders, 1, 15, time_us, 106)[1:], strict=True))
 
 
 def test_sets_of_nodes_round_trip():
@@ -18,24 +24,23 @@ def test_sets_of_nodes_round_trip():
     lists = [sorted(random.sample(range(301), random.randrange(20))) for _ in range(50)]
     sets = [node_set(nodes) for nodes in lists]
     assert [sorted(members(bits)) for bits in sets] == lists
-    pairs = list(zip(*all_members(sets, 301), strict=True))
-    assert pairs == [(row, node) for row, nodes in enumerate(lists) for node in nodes]
+    assert [[node for node in range(301) if is_member(packed(bits, 301), node)] for bits in sets] == lists
 
 
 def test_a_listener_gets_the_frame_that_stands_above_the_sum_of_the_others(wired):
     medium = Medium(wired((0, 1, -70), (0, 2, -65), (0, 3, -66), multipath_db=0), seed=0)
-    assert medium.receptions([1, 2], 15, 0) == [(0, 2, -65)]
-    assert medium.receptions([1, 2, 3], 15, 0) == []
+    assert heard_at_node_0(medium, [1, 2]) == [(2, -65)]
+    assert heard_at_node_0(medium, [1, 2, 3]) == []
 
 
 def test_a_frame_that_cannot_be_decoded_still_interferes(wired):
-    assert Medium(wired((0, 1), (0, 2, -59, 0), multipath_db=0), seed=0).receptions([1, 2], 15, 0) == []
+    assert heard_at_node_0(Medium(wired((0, 1), (0, 2, -59, 0), multipath_db=0), seed=0), [1, 2]) == []
 
 
 @pytest.mark.parametrize("spread", ["fading_db", "multipath_db"])
 def test_one_of_two_equal_frames_gets_through_as_often_as_the_normal_law_says(wired, spread):
     medium = Medium(wired((0, 1), (0, 2), **{spread: 3}), seed=0)
-    share = sum(len(medium.receptions([1, 2], 15, time_us)) for time_us in range(4000)) / 4000
+    share = sum(len(heard_at_node_0(medium, [1, 2], time_us)) for time_us in range(4000)) / 4000
     # Half of the frames of 100 bytes arrive at 1.7 dB, and the curve is steep there.
     assert share == pytest.approx(math.erfc(1.7 / (3 * math.sqrt(2)) / math.sqrt(2)), abs=0.03)
 
@@ -82,8 +87,8 @@ def test_a_weak_interferer_spoils_nothing_and_a_bursty_one_keeps_its_duty(wired,
     assert sum(mesh.interference_mw(0, 11, asn) > 0 for asn in range(4000)) == pytest.approx(1200, abs=100)
 
 
-@pytest.mark.parametrize("radio", [{}, {"multipath_db": 0, "board": "m3"}])
-def test_a_crowd_has_the_chances_of_its_listeners_taken_one_by_one(wired, radio):
+@pytest.mark.parametrize("radio", [{}, {"multipath_db": 0, "board": "m3"}, {"fading_db": 3}])
+def test_compiled_code_gives_the_chances_of_listeners_taken_one_by_one(wired, radio):
     """Three senders, whose signals at 40 listeners range from equal to far apart and from weak to strong."""
     random = Random(1)
     edges = [
@@ -95,26 +100,35 @@ def test_a_crowd_has_the_chances_of_its_listeners_taken_one_by_one(wired, radio)
     jammer = Interferer(channels=[15], power_dbm=-85, nodes=network.ids[20:30])
     medium, tries = Medium(network, 0, outsiders(network, [jammer], 0)), 1500
     together, singly = np.zeros((2, 43, 3))
-    for _ in range(tries):
-        listeners, senders, _ = medium.crowd([0, 1, 2], 15, 0).receptions(node_set(range(3, 43)), 50)
+    for time_us in range(tries):
+        listeners, senders, _ = medium.receptions([0, 1, 2], node_set(range(3, 43)), 15, time_us, 50)
         together[listeners, senders] += 1 / tries
         for listener in range(3, 43):
-            if heard := medium.receive(listener, 0b111, 15, 0, medium.outside_mw(listener, 15, 0), 50):
-                singly[listener, heard[0]] += 1 / tries
+            sender, link, power_mw, others_mw = medium.lock_on(listener, 0b111, 15, time_us, random.random)
+            others_mw += medium.outside_mw(listener, 15, time_us)
+            singly[listener, sender] += medium.arrives(link, power_mw, others_mw, 50, random.random()) / tries
     assert np.count_nonzero((singly > 0.1) & (singly < 0.6)) >= 3
     assert together == pytest.approx(singly, abs=0.07)  # four standard deviations
     assert together.sum() == pytest.approx(singly.sum(), abs=0.35)
 
 
-def test_a_listener_in_a_crowd_takes_one_frame_of_a_slot(wired):
-    medium = Medium(wired(*((sender, listener) for sender in (0, 1) for listener in range(2, 60))), 0)
-    contention, everyone = Contention(medium, 15), node_set(range(2, 60))
-    senders = [MacState(index, [0.0, 0.0]) for index in (0, 1)]
-    taken = 0
-    for _ in range(200):
-        contention.begin(0b11, 0)
-        early = [node for node in range(2, 20) if contention.decode(senders[0], node, 25) is not None]
-        later = [node for node, _ in contention.decoders(senders[1], everyone, 25)]
-        assert not set(early) & set(later)
-        taken += min(len(early), len(later))
-    assert taken > 200
+@pytest.mark.parametrize("seed", range(5))
+def test_compiled_code_sees_every_change_of_a_link(wired, seed):
+    random, nodes, channels = Random(seed), 12, (11, 15, 26)
+    medium = Medium(wired((0, nodes - 1), one_way=[(0, 1, 15, -70, 1)]), 0)
+    for _ in range(60):
+        for _ in range(random.randrange(15)):
+            src, dst = random.sample(range(nodes), 2)
+            row = (
+                src,
+                dst,
+                random.choice((0, *channels)),
+                random.choice((-math.inf, -60, -80)),
+                random.random(),
+            )
+            medium.change(Links(*(np.array([value]) for value in row)))
+        links = medium.links_on(channel := random.choice(channels)).links
+        air = medium.air(0)
+        for src in range(nodes):
+            rows = air.links[slice(*links_from(air, src, channel))][:, [LISTENER, RSSI_DBM, PDR]]
+            assert rows.tolist() == sorted([dst, link.rssi_dbm, link.pdr] for dst, link in links[src].items())

@@ -125,9 +125,9 @@ def test_the_cells_of_a_dead_child_are_taken_back(wired, meshed):
     mesh = meshed(
         wired((0, 1)), 3600, "uplink", until_s=500, events=[{"at_s": 500, "action": "die", "node": "2"}]
     )
-    assert any(mesh.stack.schedule._dedicated.listening)
+    assert any(mesh.stack.schedule._dedicated.cells.values())
     mesh.run()
-    assert not any(mesh.stack.schedule._dedicated.listening)
+    assert not any(mesh.stack.schedule._dedicated.cells.values())
 
 
 def test_uplink_has_its_cells_before_the_load_comes_and_paid_for_them(wired, meshed):

@@ -1,11 +1,15 @@
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import simpy
 
 from tagloom.control.record import RX, TX, Cause
 from tagloom.sim.core.packet import BEACON, Kind
+from tagloom.sim.mesh import Mesh
+from tagloom.sim.settings import TrafficSettings, TschSettings
 
 QUIET = {"probing": False}
 
@@ -33,23 +37,25 @@ def test_radio_time_agrees_with_a_walk_through_every_slot(wired, meshed, slot_ms
     by_slot = defaultdict(list)
     for sent in mesh.sent:
         by_slot[sent.asn].append(sent)
-    tx_us = rx_us = 0
+    tx_us = rx_us = open_us = 0
     for asn in range(0, 300_000 // slot_ms, 7):
         own = [sent for sent in by_slot[asn] if sent.sender == 0]
         if own:
             tx_us += 192 + own[0].frame.air_us
             rx_us += 0 if own[0].receiver < 0 else 250 + 200 + 800 if own[0].ack_us else 250 + 400
         elif by_slot[asn]:
-            heard = next(
-                (sent for sent in by_slot[asn] if sent.receiver == 0 and sent.ack_us), by_slot[asn][0]
-            )
-            rx_us += 250 + 1100 + heard.frame.air_us
-            tx_us += 192 + 800 if heard.receiver == 0 and heard.ack_us else 0
+            answered = [sent for sent in by_slot[asn] if sent.receiver == 0 and sent.ack_us]
+            # Of two frames that collide, the trace does not show which one the root stayed on for.
+            air_us = [sent.frame.air_us for sent in answered or by_slot[asn]]
+            rx_us += 250 + 1100 + min(air_us)
+            open_us += max(air_us) - min(air_us)
+            tx_us += 192 + 800 if answered else 0
         else:
             rx_us += 250 + 2200
     root_us = mesh.record().radio_us[0].sum(axis=0)
     assert root_us[TX] == tx_us
-    assert root_us[RX] == pytest.approx(rx_us, abs=2450)
+    assert open_us < 10_000
+    assert rx_us - 2450 <= root_us[RX] <= rx_us + open_us + 2450
 
 
 def test_one_packet_costs_what_its_frame_and_acknowledgement_take(wired, meshed):
@@ -179,7 +185,7 @@ def test_keepalives_hold_a_silent_node_and_their_absence_drops_it(wired, meshed,
     left = []
     mesh.on_state = lambda node, state: state == "left" and left.append(mesh.env.now)
     mesh.run()
-    assert left == [mesh.stack.tsch.nodes[1].silent_since_us + 2 * keepalive_s * 10**6]
+    assert left == [mesh.stack.tsch.clocks.silent_since_us[1] + 2 * keepalive_s * 10**6]
 
 
 def test_drift_beyond_the_guard_time_desynchronises_unless_keepalives_are_frequent(wired, meshed):
@@ -221,6 +227,40 @@ def test_on_links_that_are_means_over_channels_an_acknowledgement_shares_its_fra
 ):
     network = wired(one_way=[(1, 0, 0, -60, 0.8), (0, 1, 0, -60, back_pdr)], **radio)
     mesh = meshed(network, 1500, rpl=QUIET, traffic={"period_s": 1, "start_s": 300})
-    counts = mesh.stack.tsch.counts
-    assert counts.acknowledged > 1000
-    assert counts.ack_lost / (counts.ack_lost + counts.acknowledged) == pytest.approx(lost, abs=0.04)
+    counts = mesh.record().details["tsch"]
+    assert counts["acknowledged"] > 1000
+    assert counts["ack_lost"] / (counts["ack_lost"] + counts["acknowledged"]) == pytest.approx(lost, abs=0.04)
+
+
+@pytest.mark.parametrize("schedule", ["minimal", "orchestra", "msf"])
+def test_a_tracer_of_frames_changes_nothing(lattice, schedule):
+    """Without one, failed attempts never reach Python."""
+
+    def record(*tracers):
+        traffic = TrafficSettings(period_s=5, start_s=200)
+        mesh = Mesh(
+            simpy.Environment(),
+            lattice(4, 4, 0.7),
+            500,
+            TschSettings(schedule=schedule),
+            None,
+            traffic,
+            tracers=tracers,
+        )
+        mesh.env.run(until=mesh.end_us)
+        return mesh.record()
+
+    plain, traced = record(), record(SimpleNamespace(on_frame=lambda sent: None))
+    assert plain.details["tsch"]["link_lost"] > 100
+    assert (plain.details, plain.radio_us.tolist()) == (traced.details, traced.radio_us.tolist())
+
+
+def test_a_listener_takes_one_frame_of_a_slot(wired, meshed):
+    network = wired((0, 1), *((sender, listener) for sender in (0, 1) for listener in range(2, 40)))
+    mesh, got = meshed(network, 700, until_s=400, rpl=QUIET), []
+    mesh.on_receive = lambda node, packet: got.append((mesh.asn, node, packet.origin))
+    for second in range(400, 700, 3):
+        mesh.at(second * 10**6, lambda: [mesh.broadcast(node, b"x", Cause.CONTROL) for node in (0, 1)])
+    mesh.run()
+    assert min(Counter(origin for _, _, origin in got).values()) > 500
+    assert max(Counter((asn, node) for asn, node, _ in got).values()) == 1
