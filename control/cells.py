@@ -86,6 +86,12 @@ def probe_turn(survey: Survey, lap: int) -> int:
     return (survey.turn + lap % survey.turns * (survey.turn // survey.turns)) % survey.turns
 
 
+def drawn_turn(address: int) -> int:
+    """The turn of a node that is dealt none. No two addresses have the same, and close ones are far apart."""
+    scattered = address * 40_503 & 0xFFFF  # Knuth's multiplier for 16 bits
+    return scattered ^ scattered >> 8
+
+
 def probe_channel_offset(lap: int) -> int | None:
     """Odd laps hop over the data channels, to count deliveries. Even ones measure the carrier's channel."""
     return mix(lap) % 16 if lap % 2 else None

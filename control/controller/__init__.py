@@ -39,8 +39,9 @@ from .outbox import Outbox
 from .placement import slots_of
 from .planned import PlannedNetwork
 from .routed import RoutedNetwork
+from .scout import Scout
 from .store import Store
-from .surveyor import Surveyor
+from .surveyor import BROADCAST_NODES, Surveyor
 from .tag_registry import TagRegistry
 from .topology import Topology
 
@@ -48,7 +49,6 @@ State = Literal["silent", "down", "updating", "in step"]
 
 ROLL_CALLS, ROLL_CALL_S = 3, 5.0
 SWITCH_LEAD_S = 2.0
-COMMANDS_PER_TABLE = 1.5
 NEARLY_ALL = 0.99
 """The first survey's reports are gathered once this share of the nodes has appeared."""
 LONGEST_HOLD_S = 90.0
@@ -354,13 +354,13 @@ class Controller:
         first, reboots = node.status is None, node.reboots
         if not node.take_status(status, message.stamp):
             return
+        self._surveyor.take_status(node, self._asn)
         is_hello = self._dialogue.take_status(node, status, self._asn)
         if is_hello and (self._knows_links or self._surveyor.running):
             self._commands.ask_status(node)  # hellos go on until they are answered, as the first survey's do
         if node.reboots > reboots:
             self._commands.ask_power(node, self._power_dbm)
         self._installer.take_status(node, status, self._asn)
-        self._surveyor.take_status(node, self._asn)
         if isinstance(self._network, PlannedNetwork) and self._network.paths.report(
             node.address, status.parent
         ):
@@ -381,12 +381,15 @@ class Controller:
         if node.address in self.topology.heard:
             self._mark_stale()
         elif self._knows_links or self._surveyor.running:
-            self._surveyor.want(node.address, self._asn)
-        else:
+            if not self._surveyor.includes(node.address):
+                self._surveyor.want(node.address, self._asn)
+        elif isinstance(network := self._network, PlannedNetwork) and not self._open:
             # The survey's command ends a node's hellos, which would crowd out those of the rest. But a lap
             # needs a turn for each node, so with their number unknown it must wait.
-            at_once = self.config.planned and not self._open
-            self._surveyor.want_all(self._asn if at_once else self._arrivals.quiet_asn)
+            is_large = len(self.names) >= BROADCAST_NODES and not self.config.wired
+            self._surveyor.want_all(self._asn, Scout(network.paths, self._admit) if is_large else None)
+        else:
+            self._surveyor.want_all(self._arrivals.quiet_asn)
 
     def _take_readings(self, epoch: int, frame: wire.Readings | wire.Batch) -> None:
         if epoch != self.epoch:
@@ -403,6 +406,8 @@ class Controller:
         self._failures.routes_changed = True
         if isinstance(self._network, RoutedNetwork):
             self._network.suit(self.topology)
+        else:
+            self._network.paths.forget_overheard()
         for address, node in self.nodes.items():
             if node.up and node.status and address not in self.topology.heard:
                 self._surveyor.want(address, self._asn)
@@ -428,7 +433,7 @@ class Controller:
 
     def _switch_time(self, changed: int, asn: int) -> int:
         """Nodes take up their new tables together, once most of them can have been told."""
-        push_slots = self._commands.throughput.slots_for(COMMANDS_PER_TABLE * changed)
+        push_slots = self._commands.throughput.slots_for(changed)
         lead_slots, plan = self.config.layout.slots(SWITCH_LEAD_S) + push_slots, self.plan
         if self.blueprint is None or not isinstance(self._network, PlannedNetwork):
             periods = max(-((plan.start - asn - lead_slots) // plan.period), 0)

@@ -13,7 +13,7 @@ from heapq import heappop, heappush
 from itertools import chain
 from typing import Protocol
 
-from ...wire.control import Command, Query
+from ...wire.control import WANT_STATUS, Command, Query
 from ..config import Config
 from .node_state import NodeRecord
 from .pacing import EVERYWHERE, Pace, Throughput
@@ -29,7 +29,9 @@ _Queues = defaultdict[int, dict[NodeRecord, None]]
 
 
 def answer_frames(command: Command) -> int:
-    return max(command.pages.bit_count(), 1) if isinstance(command, Query) else 1
+    return (
+        max(command.pages.bit_count() + (command.want & WANT_STATUS), 1) if isinstance(command, Query) else 1
+    )
 
 
 def answer_waits(command: Command) -> int:
@@ -146,7 +148,7 @@ class CommandQueue:
     def answered(self, node: NodeRecord, asn: int) -> None:
         state, round_trip = node.commands, max(asn - node.commands.stamp, 1)
         rate = min(len(self._asked) / round_trip, len(self._line_free_asn) / GAP_SLOTS)
-        self.throughput.note_answer(rate, asn)
+        self.throughput.note_answer(rate, 1 + answer_frames(self._asked[node]), asn)
         del self._asked[node], self._deadlines[node]
         state.misses, state.wants_status = 0, False
         self._courier.answered(node)

@@ -45,7 +45,9 @@ class Dialogue:
             self._commands.progressed(node, status.obeyed, asn)
         if command is None:
             return not awaited
-        wants_more = isinstance(command, Query) and command.want > wire.WANT_STATUS
+        wants_more = isinstance(command, Query) and (
+            command.want > wire.WANT_STATUS or self._lacks_pages(node, command)
+        )
         if status.obeyed >= state.stamp and not wants_more:
             if isinstance(command, SetPower) and command.power_dbm == state.wants_power_dbm:
                 self._commands.got_power(node)
@@ -57,10 +59,9 @@ class Dialogue:
         command = self._commands.question(node)
         if isinstance(command, Query) and command.pages:
             self._commands.forgive(node)
-            missing = self._surveyor.missing(node.address)
-            if not any(command.pages >> page & 1 for page in missing):
+            if not self._lacks_pages(node, command):
                 self._answered(node, asn)
-                self._commands.wake(node, urgent=bool(missing))
+                self._commands.wake(node, urgent=bool(self._surveyor.missing(node.address)))
 
     def take_radio_time(self, node: NodeRecord, report: wire.RadioTime, asn: int) -> None:
         self._commands.got_time(node, report.direction)
@@ -68,6 +69,9 @@ class Dialogue:
         asked = command.want & ~wire.WANT_STATUS if isinstance(command, Query) else 0
         if asked and not asked & _wanted_times(node.commands.wants_times):
             self._answered(node, asn)
+
+    def _lacks_pages(self, node: NodeRecord, query: Query) -> bool:
+        return any(query.pages >> page & 1 for page in self._surveyor.missing(node.address))
 
     def _answered(self, node: NodeRecord, asn: int) -> None:
         for relay in self._courier.last_relays(node):
@@ -92,8 +96,10 @@ class Dialogue:
         state = node.commands
         if not self._has_command(node, asn):
             return None
-        if not node.up or node.status is None:
+        if not node.up:
             return GREETING
+        if node.status is None:
+            return self._surveyor.command(node) or GREETING
         if state.wants_power_dbm is not None:
             return SetPower(state.wants_power_dbm)
         if (command := self._installer.command(node, stamp, asn)) is not None:

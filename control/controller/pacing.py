@@ -20,11 +20,14 @@ FIRST_ALLOWANCE, ALLOWANCE_RANGE = 6, (2, 32)
 NODES_PER_COMMAND = 56
 """A large network has many ways down, and may always have one command for so many nodes under way."""
 RELAY_FRAMES, RELAY_FRAMES_PER_HOP = 8, 1
-ROOT_FRAMES, ROOT_FRAMES_PER_HOP = 8, 6
+ROOT_FRAMES, ROOT_FRAMES_PER_HOP = 10, 7
 """The frames that may be under way through a node. A long route holds more of them in its other queues, and
-a root has three cells where a relay has one."""
-STRETCH_SLOTS, SUSTAINED_SHARE = 6000, 0.5
-"""Chosen. Commands for every node get through at this share of the rate of the busiest such stretch."""
+a root has three cells where a relay has one. Its own frames count twice: while it sends, all its children's
+attempts fail."""
+STRETCH_SLOTS, SUSTAINED_SHARE, TABLE_FRAMES = 6000, 0.8, 3
+"""Tables get through at this share of the rate of the busiest such stretch, and take so many frames each."""
+COMMANDS_PER_TABLE = 1.5
+"""At the pace of the latest commands, which were shorter."""
 
 
 class Pace(Protocol):
@@ -97,12 +100,12 @@ class RelayLoads:
         freed, self._freed = self._freed, []
         return freed
 
-    def hold(self, route: Sequence[int], frames: int, asn: int, until_asn: int) -> None:
-        """A command and its answer, `frames` in all, take `route`. After `until_asn` they count as lost."""
+    def hold(self, route: Sequence[int], down: int, up: int, asn: int, until_asn: int) -> None:
+        """So many frames go `down` and `up` the `route`. After `until_asn` they count as lost."""
         self._expire(asn)
         root, hops = route[0], len(route) - 1
-        shares = dict.fromkeys(route, frames / (RELAY_FRAMES + RELAY_FRAMES_PER_HOP * hops))
-        shares[root] = frames / (ROOT_FRAMES + ROOT_FRAMES_PER_HOP * hops)
+        shares = dict.fromkeys(route, (down + up) / (RELAY_FRAMES + RELAY_FRAMES_PER_HOP * hops))
+        shares[root] = (2 * down + up) / (ROOT_FRAMES + ROOT_FRAMES_PER_HOP * hops)
         for address, share in shares.items():
             self._loads[address] += share
         self._shares[route[-1]] = until_asn, shares
@@ -121,7 +124,7 @@ class RelayLoads:
 
 
 class Throughput:
-    """How long a number of commands will take.
+    """How long it will take to push a number of tables.
 
     The latest answers say how the network is doing. But they are few and slow at the end of a survey, just
     when all tables are to be sent, and a large network would wait for hours. So the busiest stretch so far
@@ -130,16 +133,16 @@ class Throughput:
 
     def __init__(self) -> None:
         self._recent_per_slot = 0.02
-        self._stretch = self._answers = self._most_answers = 0
+        self._stretch = self._frames = self._most_frames = 0
 
-    def note_answer(self, per_slot: float, asn: int) -> None:
-        """`per_slot` is the rate that this answer's round trip implies."""
+    def note_answer(self, per_slot: float, frames: int, asn: int) -> None:
+        """`per_slot` is the rate that this round trip of so many `frames` implies."""
         self._recent_per_slot += (per_slot - self._recent_per_slot) / 16
         if asn // STRETCH_SLOTS != self._stretch:
-            self._stretch, self._answers = asn // STRETCH_SLOTS, 0
-        self._answers += 1
-        self._most_answers = max(self._most_answers, self._answers)
+            self._stretch, self._frames = asn // STRETCH_SLOTS, 0
+        self._frames += frames
+        self._most_frames = max(self._most_frames, self._frames)
 
-    def slots_for(self, commands: float) -> int:
-        stretches = 1 + commands / (SUSTAINED_SHARE * max(self._most_answers, 1))
-        return round(min(commands / self._recent_per_slot, stretches * STRETCH_SLOTS))
+    def slots_for(self, tables: int) -> int:
+        stretches = 1 + TABLE_FRAMES * tables / (SUSTAINED_SHARE * max(self._most_frames, 1))
+        return round(min(COMMANDS_PER_TABLE * tables / self._recent_per_slot, stretches * STRETCH_SLOTS))

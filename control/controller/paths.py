@@ -18,13 +18,15 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from .node_state import NodeRecord
-from .topology import Pair, Topology
+from .topology import OVERHEARERS, Pair, Topology
 
 # Costs are ETX squared. Tuned on the scenarios of benchmarks/robustness.py.
 LEAST_GUESSED_COST = 4.0
 """Of a link that is not measured. It costs twice as much as a typical one that is, and at least this."""
 FORMER_HOP_FACTOR, REFUTED_FACTOR = 10, 1000
 """For a last hop that its node has given up, and for one that a survey has found to be of no use."""
+OVERHEARD_FACTOR = 0.4
+"""For a link over which one end has heard the other well, in a survey that is still being gathered."""
 DOUBT_COST = 1.0
 """Each failure adds this share of a link's cost."""
 SUSPECT_COST, DOWN_COST = 1e4, 1e7
@@ -39,6 +41,8 @@ class Paths:
         self.suspects: set[int] = set()
         self._named: dict[Pair, float] = {}  # the last hops, each with the factor on its cost
         self._last_hops: dict[int, int] = {}
+        self._overheard: dict[Pair, float] = {}  # the same, from the reports of a survey under way
+        self._overhearers: Counter[tuple[int, bool]] = Counter()  # by node, of strong and of weak links
         self._doubts: Counter[Pair] = Counter()
         self._before: dict[int, int] = {}  # each node's previous hop; 0 for a root
         self._routes: dict[int, list[int]] = {}  # as far as asked since then
@@ -57,6 +61,18 @@ class Paths:
         if address not in self._before:
             self._routes.clear()
         return True
+
+    def overhear(self, listener: int, address: int, is_weak: bool) -> None:
+        """`listener` has reported the probes of `address`. The first few to do so are nearest to a root."""
+        if self._overhearers[address, is_weak] < OVERHEARERS and (listener, address) not in self._overheard:
+            self._overhearers[address, is_weak] += 1
+            self._overheard[listener, address], self._stale = 1 if is_weak else OVERHEARD_FACTOR, True
+            self._extend(address, listener)
+
+    def forget_overheard(self) -> None:
+        """The survey is over, and its links are known from both ends."""
+        self._overheard.clear()
+        self._overhearers.clear()
 
     def changed(self) -> None:
         """Links or nodes have changed, and no route may be used before that is taken into account."""
@@ -80,6 +96,12 @@ class Paths:
         if address not in self._routes:
             self._routes[address] = self._follow_back(address)
         return self._routes[address]
+
+    def _extend(self, address: int, last_hop: int) -> None:
+        """A node without a route takes this one until the next search."""
+        if address not in self._before and last_hop in self._before:
+            self._before[address] = last_hop
+            self._routes.clear()
 
     def _follow_back(self, address: int) -> list[int]:
         route: dict[int, None] = {}
@@ -124,6 +146,7 @@ class Paths:
         factors = self._named | {
             link: 1 for link in self._topology.overheard_links if link[1] in hard_to_reach
         }
+        factors |= self._overheard
         return [
             (a, b, REFUTED_FACTOR if a in surveyed and b in surveyed else factor)
             for (a, b), factor in factors.items()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from ...wire import control as wire
-from ...wire.control import EVERYONE, Command, Message, Relay
+from ...wire.control import EVERYONE, Command
 from ..config import Config
 from ..planner.timetable import Timetables
 from .commands import MOST_PATIENCE, answer_frames, answer_waits
@@ -14,6 +14,7 @@ from .node_state import NodeRecord
 from .outbox import Outbox
 from .pacing import EVERYWHERE, RelayLoads
 from .paths import Paths
+from .source_routes import source_routed
 from .store import Store
 from .topology import Topology
 
@@ -22,14 +23,13 @@ LEAST_PATIENCE_SLOTS = 300
 """Derived: TSCH's retries on one poor hop can take this long, and a serial line adds half a second."""
 _FIRST_HOP_SLOTS = 80
 """A command's round trip for each hop, until one is measured."""
-_LONGEST_TRAIL = (wire.MAX_BYTES - wire.OVERHEAD_BYTES - wire.RELAY_BYTES) // 2
 
 
 class PlannedNetwork:
     """A `Courier`, and the upkeep that all nodes share."""
 
-    room = wire.MAX_BYTES - wire.OVERHEAD_BYTES - wire.RELAY_BYTES - 2 * 4
-    """A route of up to four nodes shares the frame with any command."""
+    room = 160
+    """Chosen: a table with 8 windows and 18 cells is one command, of three frames on most routes."""
 
     def __init__(
         self,
@@ -66,15 +66,16 @@ class PlannedNetwork:
 
     def send(self, node: NodeRecord, body: Command, asn: int) -> int:
         route = self._routes[node] = self._route(node, asn)
-        command = self._outbox.emit(node.address, node.commands.stamp, body)
-        frames = source_routed(command, tuple(route))
+        frames = source_routed(
+            body, tuple(route), self._outbox.epoch, min(node.commands.stamp, wire.LAST_ASN)
+        )
         for data in frames:
             self._outbox.put(asn, route[0], data)
         hops = max(len(route) - 1, 1)
         likely_slots = hops * self._hop_slots + DEVIATIONS * math.sqrt(hops) * self._hop_deviation_slots
         patience_slots = min(round(max(likely_slots, LEAST_PATIENCE_SLOTS)), self._most_patience_slots)
         self.pace.hold(
-            route, len(frames) + answer_frames(body), asn, asn + patience_slots * answer_waits(body)
+            route, len(frames), answer_frames(body), asn, asn + patience_slots * answer_waits(body)
         )
         return min(patience_slots << node.commands.misses, self._most_patience_slots)
 
@@ -118,20 +119,3 @@ class PlannedNetwork:
 
     def _route(self, node: NodeRecord, asn: int) -> list[int]:
         return [node.address] if self._wired else self.paths.route(node.address, asn)
-
-
-def source_routed(command: bytes, route: tuple[int, ...]) -> list[bytes]:
-    """The frames that take `command` along `route`, which begins with a root and ends with its target.
-
-    What does not fit beside the command is sent ahead, for the nodes on it to remember.
-    """
-    if len(route) == 1:
-        return [command]
-    node, epoch, stamp, _, _ = wire.parse(command)
-    beside = (wire.MAX_BYTES - len(command) - wire.RELAY_BYTES) // 2
-    frames, known = [], 0  # so many nodes know their next hop
-    while len(route) - known > beside:
-        trail = route[known : known + _LONGEST_TRAIL]
-        frames.append(wire.emit(Message(node, epoch, stamp, Relay(known, trail, b""))))
-        known += len(trail) - 1
-    return [*frames, wire.relayed(command, known, route[known:])]

@@ -8,17 +8,22 @@ A node that appears before the gathering joins in. The first survey has every no
 called for a few nodes has only their surroundings. A node's part also ends if it leaves the network. If that
 was before its neighbours had all been told, it has missed them, and gets a survey of its own. So does a node
 that was surveyed before the one that it sends by had appeared, since its surroundings were not known then.
+
+Hellos, commands and confirmations for every node would jam a large network's roots for minutes. Its first
+survey is therefore *broadcast*: only the roots need be told, and `scout.py` finds the rest while gathering.
 """
 
 import math
+from collections import deque
 from collections.abc import Collection, Mapping
 
-from ...wire.control import NOT_ON_CARRIER_CHANNEL, Query, Report, SlotRange, Survey
+from ...wire.control import NOT_ON_CARRIER_CHANNEL, WANT_STATUS, Query, Report, SlotRange, Survey
 from .. import cells, slots
 from ..config import Config
 from ..node.survey import MAX_LAPS
 from .commands import CommandQueue
 from .node_state import NodeRecord
+from .scout import Scout
 from .topology import Findings, Topology
 
 # Tuned on the scenarios of benchmarks/robustness.py.
@@ -26,6 +31,9 @@ LAP_SLOTS, LAP_SLOTS_PER_TURN = 200, 3
 """A lap takes about this long where the cells allow it, or this long for each turn. Telling the nodes and
 gathering their reports takes longer still, so a shorter lap would only cost more listening."""
 MOST_TURNS = 320
+BROADCAST_NODES, BROADCAST_TURNS = 3 * MOST_TURNS // 2, 641
+"""Derived. Among so many nodes, a probe shares its cell with about as many others if turns are drawn from
+twice `MOST_TURNS` as if they are dealt. The number is prime, so that nodes with one turn part at once."""
 SURROUNDINGS = 48
 REST_S = 30.0
 """The rest between two surveys that were called for. It doubles with each for the same node."""
@@ -34,7 +42,9 @@ MISSES_TO_GO_ON = 4
 LONGEST_STALL_S = 400.0
 """Nor does it wait longer than this after the last answer, as it might for a node to which no route is known.
 A node says hello again within that time."""
-PAGES_AT_ONCE, MOST_PAGES = 4, 16
+ROUTED_PAGES, PLANNED_PAGES = 4, 6
+"""The most that are asked for at once. With a status, they must fit a node's queue of 8."""
+MOST_PAGES, RECENT_PAGES = 16, 32
 
 
 class Surveyor:
@@ -50,10 +60,13 @@ class Surveyor:
         self._untold: set[int] = set()
         self._awaited: set[int] | None = None  # while gathering, the nodes whose reports are still to come
         self._pages: dict[int, dict[int, Report]] = {}
+        self._lengths: deque[int] = deque(maxlen=RECENT_PAGES)  # of the reports that the latest pages were of
         self._findings: dict[int, Findings] = {}  # of the reports that are whole
         self._answer_asn = 0  # of the last confirmation or, while gathering, the last report
         self._needed_lap = 0  # a part that lasts until this lap has half of those that all nodes share
         self._regular_asn: int | None = None
+        self._scout: Scout | None = None  # while a broadcast survey is under way
+        self._next_scout: Scout | None = None
         self._wanted: dict[int, int] = {}  # by node, the slot from which a survey around it may begin
         self._calls: dict[int, tuple[int, int]] = {}  # by node, how many surveys it has called for, and when
         self._premature: dict[int, int] = {}  # by node, the unsurveyed one that it sent by
@@ -62,9 +75,16 @@ class Surveyor:
     def running(self) -> bool:
         return self._survey is not None
 
-    def want_all(self, asn: int) -> None:
-        """Have every node surveyed, from slot `asn` on. A later call replaces this one."""
-        self._regular_asn = asn
+    def want_all(self, asn: int, scout: Scout | None = None) -> None:
+        """Have every node surveyed, from slot `asn` on. A later call replaces this one.
+
+        With a `scout`, the survey is broadcast.
+        """
+        self._regular_asn, self._next_scout = asn, scout
+
+    def includes(self, address: int) -> bool:
+        """Whether a node is known to have a part in the survey under way."""
+        return address in self._turns
 
     def want(self, address: int, asn: int) -> None:
         """Have the links of one node measured."""
@@ -82,8 +102,15 @@ class Surveyor:
     def command(self, node: NodeRecord) -> Survey | Query | None:
         if self._survey and node.address in self._untold:
             return self._survey._replace(turn=self._turns[node.address])
-        pages = self.missing(node.address)[:PAGES_AT_ONCE]
-        return Query(0, sum(1 << page for page in pages)) if pages else None
+        pages = self.missing(node.address)[: self._pages_at_once(node.address)]
+        return Query(0 if node.status else WANT_STATUS, sum(1 << page for page in pages)) if pages else None
+
+    def _pages_at_once(self, address: int) -> int:
+        """On a planned network each page that is asked for takes up room, whether or not it exists."""
+        if not self._config.planned:
+            return ROUTED_PAGES
+        likely = PLANNED_PAGES if address in self._pages else max(self._lengths, default=PLANNED_PAGES)
+        return min(likely, PLANNED_PAGES)
 
     def missing(self, address: int) -> list[int]:
         """The pages of a node's report that are still awaited."""
@@ -94,12 +121,17 @@ class Surveyor:
         return [page for page in range(total) if page not in pages]
 
     def take_status(self, node: NodeRecord, asn: int) -> None:
-        if self._survey is None or node.status is None or node.address not in self._turns:
+        if self._survey is None or node.status is None:
             return
-        if node.status.survey == self._survey.number:
+        takes_part = node.status.survey == self._survey.number
+        if node.address not in self._turns:
+            if takes_part and self._scout:
+                self._turns[node.address], self._answer_asn = len(self._turns), asn
+        elif takes_part:
             if node.address in self._untold:
                 self._untold.remove(node.address)
                 self._answer_asn = asn
+            self._close_if_whole(node.address)
         elif self._awaited is None:  # it has not been told yet, or has rebooted
             self._untold.add(node.address)
             self._commands.wake(node, urgent=False)
@@ -113,10 +145,29 @@ class Surveyor:
             self.give_up(address)
             return
         self._pages.setdefault(address, {})[report.page] = report
+        self._lengths.append(max(report.pages, 1))
         self._answer_asn = asn
-        if not self.missing(address):
+        if self._scout:
+            self._await(self._scout.take_report(address, report))
+        self._close_if_whole(address)
+
+    def _close_if_whole(self, address: int) -> None:
+        if (
+            self._awaited
+            and address in self._awaited
+            and self._nodes[address].status
+            and not self.missing(address)
+        ):
             self._awaited.remove(address)
             self._findings[address] = _put_together(list(self._pages.pop(address).values()))
+
+    def _await(self, found: list[int]) -> None:
+        """The scout has come to these nodes."""
+        assert self._awaited is not None
+        for address in found:
+            self._turns.setdefault(address, len(self._turns))
+            self._awaited.add(address)
+            self._commands.wake(self._nodes[address], urgent=False)
 
     def give_up(self, address: int) -> None:
         self._untold.discard(address)
@@ -131,12 +182,12 @@ class Surveyor:
         stalled_asn = self._answer_asn + self._config.layout.slots(LONGEST_STALL_S)
         if self._awaited is not None:
             return stalled_asn if self._waits_for(self._awaited) else 0
-        lap = cells.survey_lap(self._survey, max(self._answer_asn, self.hold_asn))
+        # Few nodes of a broadcast survey say hello, and a neighbour is likely to tell those that do.
+        hold_asn, untold = (0, ()) if self._scout else (self.hold_asn, self._untold)
+        lap = cells.survey_lap(self._survey, max(self._answer_asn, hold_asn))
         last_cell = (lap + 1 + 2 * self._config.control.survey_rounds) * self._survey.turns
         heard_enough_asn = cells.cell_asn(self._survey.lane, 1, 0, last_cell)
-        return min(
-            max(heard_enough_asn, stalled_asn if self._waits_for(self._untold) else 0), self._survey.end
-        )
+        return min(max(heard_enough_asn, stalled_asn if self._waits_for(untold) else 0), self._survey.end)
 
     def _waits_for(self, silent: Collection[int]) -> bool:
         """Whether any of these nodes is still likely to answer."""
@@ -152,6 +203,9 @@ class Surveyor:
                 self._begin(asn, expected)
             elif self._awaited is None:
                 self._gather(asn)
+            elif self._scout and (rest := self._scout.take_faint() or self._scout.take_unheard(self._turns)):
+                self._answer_asn = asn
+                self._await(rest)
             else:
                 return self._finish(asn)
         return None
@@ -174,6 +228,7 @@ class Surveyor:
             self._regular_asn = None if period_slots is None else asn + period_slots
             invited = {address for address, node in self._nodes.items() if node.up}
             turns, self._wanted = max(expected, len(invited) + 8), {}
+            self._scout, self._next_scout = self._next_scout, None
         else:
             callers = [address for address, from_asn in self._wanted.items() if from_asn <= asn]
             for address in callers:
@@ -183,12 +238,15 @@ class Surveyor:
             turns = len(invited) + 4
         if not invited:
             return
-        lane = self._lane(min(turns, MOST_TURNS))
-        turns = max(min(turns, MOST_TURNS), LAP_SLOTS * lane.count // lane.frame)
-        end = asn + MAX_LAPS * turns * lane.frame // lane.count
+        turns = BROADCAST_TURNS if self._scout else min(turns, MOST_TURNS)
+        lane = self._lane(turns)
+        turns = max(turns, LAP_SLOTS * lane.count // lane.frame)
+        end, lap_slots = asn + MAX_LAPS * turns * lane.frame // lane.count, turns * lane.frame // lane.count
+        # A node that begins within half of the laps shares the other half with a neighbour, which names it.
+        quiet_until = asn + self._config.control.survey_rounds * lap_slots if self._scout else 0
         number = asn // 16 % 0xFFFF + 1  # from the time, so that a restarted controller repeats none
         self._survey, self._answer_asn = (
-            Survey(number, end, lane, self._config.carrier.channel, turns, 0),
+            Survey(number, end, lane, self._config.carrier.channel, turns, 0, quiet_until),
             asn,
         )
         for address in sorted(invited):
@@ -205,7 +263,7 @@ class Surveyor:
             )
             first = slots.SPARE_SLOT if has_tables else slots.PLANNED.first
             free = SlotRange(layout.frame, first, layout.frame - first)
-        lap_slots = max(LAP_SLOTS, LAP_SLOTS_PER_TURN * turns)
+        lap_slots = max(LAP_SLOTS, LAP_SLOTS_PER_TURN * min(turns, MOST_TURNS))
         return free._replace(count=min(math.ceil(turns * free.frame / lap_slots), free.count))
 
     def _invite(self, address: int) -> None:
@@ -220,6 +278,8 @@ class Surveyor:
         last_lap = cells.survey_lap(self._survey, min(asn, self._survey.end))
         self._needed_lap = last_lap - self._config.control.survey_rounds
         self._awaited = {address for address in self._turns if self._nodes[address].up} - self._untold
+        if self._scout:  # there may be no route to any other node yet
+            self._awaited = {address for address in self._awaited if self._nodes[address].is_root}
         self._untold = set()
         for address in self._turns:
             self._commands.wake(self._nodes[address], urgent=False)
@@ -227,13 +287,22 @@ class Surveyor:
     def _finish(self, asn: int) -> dict[int, Findings]:
         findings, self._findings = dict(sorted(self._findings.items())), {}
         self.completed += 1
-        self._survey, self._turns, self._awaited, self._pages = None, {}, None, {}
+        self._survey, self._turns, self._awaited, self._pages, self._scout = None, {}, None, {}, None
         self._topology.update(findings)
         for address, found in findings.items():
-            if found.laps.stop < self._needed_lap:
+            if found.laps.stop < self._needed_lap or self._came_late(address, findings):
                 self.want(address, asn)
         self._repeat_premature(findings, asn)
         return findings
+
+    def _came_late(self, address: int, findings: Mapping[int, Findings]) -> bool:
+        """Whether a node began as the gathering drew near, so that neighbours may have stopped unheard."""
+        found, status = findings[address], self._nodes[address].status
+        if found.laps.start <= self._needed_lap:
+            return False
+        near = findings.keys() & {*found.probes, status.parent if status else 0}
+        first_stop = min(findings[other].laps.stop for other in (address, *near))
+        return first_stop < found.laps.start + 2 * self._config.control.survey_rounds
 
     def _repeat_premature(self, surveyed: Collection[int], asn: int) -> None:
         for address in surveyed:

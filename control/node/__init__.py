@@ -18,6 +18,7 @@ from ...wire.control import (
     Batch,
     Beat,
     Commit,
+    Lead,
     Message,
     Query,
     Readings,
@@ -97,6 +98,7 @@ class Node:
         self._asn = self._epoch = self._obeyed = self._staged_version = self._rpl_parent = 0
         self._staged = b""
         self._wired = self._had_parent = False
+        self._is_overheard = False  # in a broadcast survey, whose reports do the work of its hellos
         self._hello_asn: int | None = None
         self._first_gap_slots = self._hello_gap_slots = PLANNED_HELLO_SLOTS if planned else ROUTED_HELLO_SLOTS
 
@@ -122,17 +124,14 @@ class Node:
         """RPL has chosen a parent or, with 0, has lost its last."""
         if not self._advance(asn) or (self.transport and self.transport.table):
             return
-        if address and not self._had_parent:  # the gap between hellos has grown in vain
-            self._had_parent = True
+        is_first = not self._had_parent  # the gap between hellos has grown in vain
+        # Until links are measured, the controller routes by the parents that it is told.
+        is_news = (
+            self.transport and address != self._rpl_parent and self._hello_asn is None and not self.pending
+        )
+        if address and (is_first or is_news) and not self._is_overheard:
             self._start_hellos()
-        elif (
-            self.transport
-            and address not in (0, self._rpl_parent)
-            and self._hello_asn is None
-            and not self.pending
-        ):
-            self._start_hellos()  # until links are measured, the controller routes by the parents it is told
-        self._rpl_parent = address
+        self._rpl_parent, self._had_parent = address, self._had_parent or address != 0
         if self.transport:
             self.transport.bearings.set_rpl_parent(address, asn)
 
@@ -164,7 +163,10 @@ class Node:
         if transport and sender:
             transport.bearings.hear(sender, asn)
         if isinstance(body, Relay):
-            if transport and (inner := transport.relay(message, body, sender, asn)):
+            part = self.survey
+            if part and self._is_overheard and sender and part.is_missed_by(message, body, asn):
+                self._pass_survey_on(Hop(sender), part)
+            elif transport and (inner := transport.relay(message, body, sender, asn)):
                 self.receive(inner, asn)
         elif isinstance(body, Batch):
             if transport:
@@ -175,6 +177,8 @@ class Node:
         elif isinstance(body, Readings):
             if not transport and body.hops < MAX_HOPS:
                 self.merger.add(message.epoch, body, asn)
+        elif transport and isinstance(body, Survey) and message.node == wire.EVERYONE:
+            return self._overhear_survey(body, message.epoch)
         elif isinstance(body, wire.Command):
             spreads = message.flood and not (wired or transport)
             if spreads and not self._flood.accept(data, message.flood, message.stamp, asn):
@@ -197,6 +201,7 @@ class Node:
                     transport.child_due_asn,
                     bearings.leave_at(),
                     bearings.changes_at(self._asn),
+                    self.survey and self.survey.trickle.send_at,
                 )
             )
             if self.is_root and transport.table and transport.cargo.waiting:
@@ -214,8 +219,12 @@ class Node:
                 self._hello_gap_slots, self._hello_asn = self._first_gap_slots, asn
             leave_at = transport.bearings.leave_at()
             self.must_leave = leave_at is not None and leave_at <= asn
+            if self.survey and self.survey.trickle.poll(asn):
+                self._pass_survey_on(Route.NEIGHBOURS, self.survey)
         if self._alarm_asn is not None and self._alarm_asn <= asn:
             self._alarm_asn = None
+            if self._is_overheard and self.survey:
+                self.survey.stop(asn)  # no report has named it, and its knocks need the survey's slots
             # The answer must be back before the lease ends, however short that is.
             self._start_hellos(
                 within_slots=(self.active.lease - asn) // 2 + 1 if self.active else LAST_HELLO_SLOTS
@@ -344,7 +353,7 @@ class Node:
         return True
 
     def _run(self, table: Table | None) -> None:
-        self.active = table
+        self.active, self._is_overheard = table, False
         self._set_lease_alarm()
         if self.transport:
             self.transport.follow(table if table and table.timetable else None, self._asn)
@@ -364,6 +373,10 @@ class Node:
     def _obey(self, message: Message, wired: bool) -> None:
         body, mine = message.body, message.node == self.address
         fresh = self._follow(message.epoch) and mine and message.stamp > self._obeyed
+        if isinstance(body, Lead):
+            if fresh:
+                self._stage(body)
+            return
         if fresh:
             self._obeyed, self._wired = message.stamp, wired
             self._end_hellos(brings_table=isinstance(body, Stage | Commit))
@@ -401,7 +414,7 @@ class Node:
             self._epoch, self._staged = epoch, b""
         return epoch == self._epoch != 0
 
-    def _stage(self, part: Stage | Commit) -> bool:
+    def _stage(self, part: Lead | Stage | Commit) -> bool:
         follows = part.version == self._staged_version and part.offset <= len(self._staged)
         staged = self._staged[: part.offset] + part.part
         if (part.offset and not follows) or len(staged) > wire.table_bytes(self._max_cells, MAX_WINDOWS):
@@ -439,6 +452,23 @@ class Node:
         sound = cells.lane_is_sound(survey.lane, 1) and survey.turns and 11 <= survey.channel <= 26
         if sound and survey.number != self._survey_number:
             self.survey = SurveyPart(self.address, survey, self._asn)
+            self._is_overheard = self._planned and self._asn < survey.quiet_until
+
+    def _pass_survey_on(self, to: Route | Hop, part: SurveyPart) -> None:
+        message = Message(wire.EVERYONE, self._epoch, self._asn, part.survey._replace(turn=0))
+        self.outbox.append((to, wire.emit(message)))
+
+    def _overhear_survey(self, survey: Survey, epoch: int) -> bool:
+        """Join a broadcast survey, if the node has had neither a survey nor a table. Says whether it has."""
+        if self.survey and self._survey_number == survey.number:
+            self.survey.trickle.hear(self._asn)
+        if self.survey or self._latest or self.pending or not (survey.quiet_until and self._follow(epoch)):
+            return False
+        self._begin_survey(survey._replace(turn=cells.drawn_turn(self.address)))
+        if self._is_overheard and self.transport:
+            self.transport.take_command()
+            self._hello_asn, self._alarm_asn = None, self._asn + FORGOTTEN_SLOTS
+        return True
 
     @property
     def _survey_number(self) -> int:
@@ -492,7 +522,7 @@ class Node:
         )
 
     def _start_hellos(self, within_slots: int = LAST_HELLO_SLOTS) -> None:
-        self._hello_gap_slots = min(self._first_gap_slots, within_slots)
+        self._hello_gap_slots, self._is_overheard = min(self._first_gap_slots, within_slots), False
         self._hello_asn = self._asn + self._draw(self._hello_gap_slots)
 
     def _end_hellos(self, brings_table: bool) -> None:
@@ -500,7 +530,7 @@ class Node:
         transport = self.transport
         if transport and self.active is None:
             self._alarm_asn = self._asn + FORGOTTEN_SLOTS
-        if transport and transport.bearings.is_misrouted and not brings_table:
+        if transport and transport.bearings.is_misrouted and not (brings_table or self._is_overheard):
             return
         self._hello_asn = None
         if transport:

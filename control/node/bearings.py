@@ -61,7 +61,8 @@ SILENT_SLOTS = 20_000
 ROUTELESS_SLOTS = 30_000
 LEAST_LOST_SLOTS = 9000
 """However close its beats are, a node waits this long for a parent that has rebooted. Scanning is dear."""
-BEACON_STEP_SLOTS = 3200
+BECKONING_SLOTS = 3200
+BEACON_STEP_SLOTS = 1600
 """A forming node's beacons are 1 s apart for this long; then the gap doubles with its route's age."""
 SLOWEST_BEACON_S, ROOT_BEACON_S, AWAKE_BEACON_SPEEDUP = 16, 2, 4
 
@@ -98,7 +99,7 @@ class Bearings:
     def beckon(self, asn: int) -> None:
         """It has joined again after a scan, and its subtree may still be scanning."""
         if self._may_beckon:
-            self._may_beckon, self._beckons_until_asn = False, asn + BEACON_STEP_SLOTS
+            self._may_beckon, self._beckons_until_asn = False, asn + BECKONING_SLOTS
 
     def set_rpl_parent(self, parent: int, asn: int) -> None:
         if parent and not self._has_route(asn):

@@ -3,19 +3,27 @@
 Survey cells are counted from slot 0, in laps of `turns`. A node takes part from the lap after it is told
 until it is asked for its report, and the report names those laps. So the controller knows for each pair of
 nodes how many probes could have been heard, and silence between two that shared no lap says nothing.
+
+A large network's first survey is *broadcast*: it spreads from node to node as they join, and each draws its
+own turn. A node that hears of it early says no hello, since its neighbours' reports will name it. If it says
+one because it has missed the broadcast, the neighbour that gets the hello answers with the survey.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from heapq import heappush, heapreplace
 
-from ...wire.control import NOT_ON_CARRIER_CHANNEL, Heard, Report, Survey
+from ...wire import control as wire
+from ...wire.control import NOT_ON_CARRIER_CHANNEL, Heard, Message, Relay, Report, Status, Survey
 from .. import cells
 from .actions import IDLE, Action, Role
+from .flood import Trickle
 
 MAX_LINKS = 128
 MAX_LAPS = 500
 """So that no count passes one byte: every other lap is on the data channels."""
+FIRST_INTERVAL_SLOTS, INTERVALS = 64, 5
+"""Trickle's, for a broadcast survey. Tuned to keep up with joining, which takes 2 s a hop."""
 _WEAKEST_DB = 127
 
 
@@ -46,6 +54,10 @@ class SurveyPart:
         self.on_stop: Callable[[], object] = lambda: None
         """Called before any report. A simulation that tallies probes in bulk hands them over then."""
         self._mixed_address, self.end_asn = cells.mix(address), self._start_of(self.end_lap)
+        self.trickle = Trickle(
+            address, survey.number, asn, FIRST_INTERVAL_SLOTS, INTERVALS * bool(survey.quiet_until)
+        )
+        """When to pass a broadcast survey on."""
         self._heard: dict[int, _Neighbour] = {}
         self._full = False
         self._worths: list[tuple[int, int, int]] = []  # a heap of the entries' `_worth`, as first heard
@@ -55,6 +67,16 @@ class SurveyPart:
         self.on_stop()
         self.end_lap = max(min(self.end_lap, cells.survey_lap(self.survey, asn)), self.first_lap)
         self.end_asn = self._start_of(self.end_lap)
+
+    def is_missed_by(self, message: Message, relay: Relay, asn: int) -> bool:
+        """Whether `relay` has the hello of a neighbour that has had no command, and may still be quiet."""
+        if relay.hops != 1 or asn >= self.survey.quiet_until or wire.body_type(relay.inner) is not Status:
+            return False
+        try:
+            status = wire.parse(wire.unwrapped(message, relay)).body
+        except wire.MalformedError:
+            return False
+        return isinstance(status, Status) and status.obeyed == status.boot and not status.survey
 
     def action(self, asn: int) -> Action:
         survey = self.survey

@@ -40,6 +40,9 @@ SLACK_SLOTS = 18
 """Left between a window and one that waits for it, so that a repair need not move either."""
 BEACON_S_PER_NEIGHBOUR, BEACON_RANGE_S = 4, (8, 120)
 """A newcomer then hears a beacon on its channel in about 16 s, however dense the network is."""
+BEACON_S_PER_WAY_BACK = 12
+"""A relay that has lost the time may have silenced its subtree, and must hear one of its other neighbours.
+Where those are few, as on a bridge to a crowd, its parent's beacons come sooner."""
 LONGEST_ADVISED_S = 1200
 _MOST_SLOTS = 0xFFFF
 
@@ -233,7 +236,18 @@ class TimetableWriter:
         if previous and node in previous.by_node:
             return previous.by_node[node].beacon_s  # it is not worth a new table
         shortest_s, longest_s = BEACON_RANGE_S
-        return min(max(BEACON_S_PER_NEIGHBOUR * len(self._links.neighbours[node]), shortest_s), longest_s)
+        wanted_s = min(
+            [BEACON_S_PER_NEIGHBOUR * len(self._links.neighbours[node])]
+            + [round(BEACON_S_PER_WAY_BACK * self._ways_back(child)) for child in self._children[node]]
+        )
+        return min(max(wanted_s, shortest_s), longest_s)
+
+    def _ways_back(self, node: int) -> float:
+        """How many neighbours it hears outside its subtree, each weighted by its delivery."""
+        subtree = [node]
+        for below in subtree:
+            subtree += self._children[below]
+        return sum(self._links.delivery(other, node) for other in self._links.neighbours[node] - set(subtree))
 
 
 def _sized(

@@ -12,7 +12,8 @@
 #define ROUTELESS_SLOTS 30000
 #define LEAST_LOST_SLOTS 9000
 #define BEATS_IN_TWO_GUARDS 5
-#define BEACON_STEP_SLOTS 3200
+#define BEACON_STEP_SLOTS 1600
+#define BECKONING_SLOTS 3200
 #define SLOWEST_BEACON_S 16
 #define ROOT_BEACON_S 2
 #define AWAKE_BEACON_SPEEDUP 4
@@ -75,7 +76,7 @@ tl_bearings_beckon(struct tl_bearings *bearings, uint32_t asn)
 {
   if(bearings->may_beckon) {
     bearings->may_beckon = false;
-    bearings->beckons_until_asn = asn + BEACON_STEP_SLOTS;
+    bearings->beckons_until_asn = asn + BECKONING_SLOTS;
   }
 }
 

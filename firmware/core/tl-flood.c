@@ -7,11 +7,45 @@
 #define MAX_AGE 16384
 
 static void
-draw(struct tl_spreading *entry, uint16_t address)
+begin(struct tl_trickle *trickle, uint16_t address, uint32_t asn, uint16_t length)
 {
-  uint32_t half = entry->length / 2;
+  trickle->begins = asn;
+  trickle->length = length;
+  trickle->copies = 0;
+  trickle->send_at = asn + length / 2 + tl_mix(tl_mix(address + asn) ^ trickle->key) % (length / 2);
+}
 
-  entry->send_at = entry->begins + half + tl_mix(tl_mix(address + entry->begins) ^ entry->check) % half;
+void
+tl_trickle_start(struct tl_trickle *trickle, uint16_t address, uint32_t key, uint32_t asn, uint16_t first_slots,
+                 uint8_t intervals)
+{
+  trickle->key = key;
+  trickle->left = intervals;
+  begin(trickle, address, asn, first_slots);
+}
+
+void
+tl_trickle_hear(struct tl_trickle *trickle, uint32_t asn)
+{
+  trickle->copies += asn >= trickle->begins && trickle->copies < REDUNDANCY;
+}
+
+uint32_t
+tl_trickle_poll_at(const struct tl_trickle *trickle)
+{
+  return trickle->left > 0 ? trickle->send_at : TL_NEVER;
+}
+
+bool
+tl_trickle_poll(struct tl_trickle *trickle, uint16_t address, uint32_t asn)
+{
+  if(trickle->left == 0 || asn < trickle->send_at) {
+    return false;
+  }
+  bool sends = trickle->copies < REDUNDANCY;
+  trickle->left--;
+  begin(trickle, address, TL_MAX(trickle->begins + trickle->length, asn), 2 * trickle->length);
+  return sends;
 }
 
 /* Count a copy of a message that has been seen, or remember a new one. */
@@ -30,9 +64,8 @@ is_repeat(struct tl_flood *flood, uint32_t check, uint32_t asn)
     return false;
   }
   for(i = 0; i < flood->spreading_count; i++) {
-    struct tl_spreading *entry = &flood->spreading[i];
-    if(entry->check == check && asn >= entry->begins && entry->copies < REDUNDANCY) {
-      entry->copies++;
+    if(flood->spreading[i].trickle.key == check) {
+      tl_trickle_hear(&flood->spreading[i].trickle, asn);
     }
   }
   return true;
@@ -48,12 +81,9 @@ tl_flood_accept(struct tl_flood *flood, uint16_t address, const struct tl_messag
     memmove(flood->spreading, flood->spreading + 1, --flood->spreading_count * sizeof(*flood->spreading));
   }
   struct tl_spreading *entry = &flood->spreading[flood->spreading_count++];
-  *entry = (struct tl_spreading){
-    .left = INTERVALS, .length = 16 << message->flood,
-    .check = message->check, .begins = asn,
-  };
+  entry->message.length = 0;
   tl_put_bytes(&entry->message, message->whole);
-  draw(entry, address);
+  tl_trickle_start(&entry->trickle, address, message->check, asn, 16 << message->flood, INTERVALS);
   return true;
 }
 
@@ -63,7 +93,7 @@ tl_flood_poll_at(const struct tl_flood *flood)
   uint32_t at = TL_NEVER;
 
   for(unsigned i = 0; i < flood->spreading_count; i++) {
-    at = TL_MIN(at, flood->spreading[i].send_at);
+    at = TL_MIN(at, tl_trickle_poll_at(&flood->spreading[i].trickle));
   }
   return at;
 }
@@ -75,17 +105,10 @@ tl_flood_poll(struct tl_flood *flood, uint16_t address, uint32_t asn, void (*bro
 
   for(unsigned i = 0; i < flood->spreading_count; i++) {
     struct tl_spreading *entry = &flood->spreading[i];
-    if(entry->send_at <= asn) {
-      if(entry->copies < REDUNDANCY) {
-        broadcast(&entry->message);
-      }
-      entry->begins = TL_MAX(entry->begins + entry->length, asn);
-      entry->length *= 2;
-      entry->left--;
-      entry->copies = 0;
-      draw(entry, address);
+    if(tl_trickle_poll(&entry->trickle, address, asn)) {
+      broadcast(&entry->message);
     }
-    if(entry->left > 0) {
+    if(entry->trickle.left > 0) {
       flood->spreading[kept++] = *entry;
     }
   }

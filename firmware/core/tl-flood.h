@@ -7,11 +7,16 @@
 #define TL_MAX_SPREADING 8
 #define TL_MAX_SEEN 32
 
-struct tl_spreading {
-  struct tl_writer message;
+/* When one node passes one message on. All zeros is past its last interval. */
+struct tl_trickle {
   uint8_t left, copies;
   uint16_t length;
-  uint32_t check, begins, send_at;
+  uint32_t key, begins, send_at;
+};
+
+struct tl_spreading {
+  struct tl_writer message;
+  struct tl_trickle trickle; /* whose key is the message's checksum */
 };
 
 /* All zeros is an empty state. */
@@ -20,6 +25,14 @@ struct tl_flood {
   uint32_t seen[TL_MAX_SEEN]; /* checksums, newest first */
   uint8_t spreading_count, seen_count;
 };
+
+void tl_trickle_start(struct tl_trickle *trickle, uint16_t address, uint32_t key, uint32_t asn, uint16_t first_slots,
+                      uint8_t intervals);
+/* A neighbour has sent a copy. */
+void tl_trickle_hear(struct tl_trickle *trickle, uint32_t asn);
+uint32_t tl_trickle_poll_at(const struct tl_trickle *trickle);
+/* Whether to broadcast the message now. */
+bool tl_trickle_poll(struct tl_trickle *trickle, uint16_t address, uint32_t asn);
 
 /* Take in a copy of `message`, and say whether it is the first. */
 bool tl_flood_accept(struct tl_flood *flood, uint16_t address, const struct tl_message *message, uint32_t asn);

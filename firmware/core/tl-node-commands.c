@@ -81,12 +81,52 @@ end_hellos(struct tl_node *node, bool brings_table)
   if(transport != NULL && !node->active) {
     node->alarm_asn = node->asn + FORGOTTEN_SLOTS; /* it must not stay awake for ever */
   }
-  if(transport != NULL && tl_bearings_is_misrouted(&transport->bearings) && !brings_table) {
+  if(transport != NULL && tl_bearings_is_misrouted(&transport->bearings) && !brings_table && !node->is_overheard) {
     return;
   }
   node->hello_asn = TL_NEVER;
   if(transport != NULL) {
     tl_transport_take_command(transport);
+  }
+}
+
+void
+tl_node_pass_survey_on(const struct tl_node *node, uint16_t hop)
+{
+  struct tl_writer out;
+
+  tl_begin(&out, TL_SURVEY, TL_EVERYONE, node->epoch, node->asn);
+  tl_survey_write_command(&node->survey, &out);
+  tl_seal(&out);
+  tl_platform_send(hop ? TL_TO_HOP : TL_TO_NEIGHBOURS, hop, out.data, out.length);
+}
+
+static void
+begin_survey(struct tl_node *node, struct tl_reader command, bool overheard)
+{
+  if(tl_survey_begin(&node->survey, node->address, command, overheard, node->asn)) {
+    node->is_overheard = node->planned && node->asn < node->survey.quiet_until;
+  }
+}
+
+/* Join a broadcast survey, if the node has had neither a survey nor a table. */
+static void
+overhear_survey(struct tl_node *node, const struct tl_message *message)
+{
+  struct tl_reader body = message->body, last_field = { body.at + body.left - 4, 4 };
+  bool is_broadcast = tl_get(&last_field, 4) != 0;
+
+  if(tl_survey_exists(&node->survey)) {
+    if(tl_get(&body, 2) == node->survey.number) {
+      tl_trickle_hear(&node->survey.trickle, node->asn);
+    }
+  } else if(!node->has_table && !node->pending && is_broadcast && follow(node, message->epoch)) {
+    begin_survey(node, body, true);
+    if(node->is_overheard) {
+      tl_transport_take_command(&node->way.transport);
+      node->hello_asn = TL_NEVER;
+      node->alarm_asn = node->asn + FORGOTTEN_SLOTS;
+    }
   }
 }
 
@@ -97,6 +137,13 @@ obey(struct tl_node *node, struct tl_message *message, bool wired)
   bool mine = message->node == node->address;
   bool fresh = follow(node, message->epoch) && mine && message->stamp > node->obeyed;
 
+  if(message->kind == TL_LEAD) {
+    uint16_t version = tl_get(body, 2), offset = tl_get(body, 2);
+    if(fresh) {
+      stage(node, version, offset, *body);
+    }
+    return;
+  }
   if(fresh) {
     node->obeyed = message->stamp;
     node->wired = wired;
@@ -113,7 +160,7 @@ obey(struct tl_node *node, struct tl_message *message, bool wired)
     uint32_t lease = tl_get(body, 4);
     renew(node, lease, body, message->epoch);
   } else if(message->kind == TL_SURVEY && fresh) {
-    tl_survey_begin(&node->survey, *body, node->asn);
+    begin_survey(node, *body, false);
   } else if(message->kind == TL_SET_POWER && fresh) {
     node->power_dbm = tl_platform_set_power((int8_t)tl_get(body, 1));
   } else if((message->kind == TL_STAGE || message->kind == TL_COMMIT) && fresh) {
@@ -146,10 +193,17 @@ take_beat(struct tl_node *node, const struct tl_message *message, uint16_t sende
   }
 }
 
+/* A beat is none here, since it is not obeyed as the others are. */
+static bool
+is_command(const struct tl_message *message)
+{
+  return message->kind < TL_BEAT || message->kind == TL_LEAD;
+}
+
 static bool
 is_command_for(const struct tl_node *node, const struct tl_message *message)
 {
-  return message->kind < TL_BEAT && (message->node == node->address || message->node == TL_EVERYONE);
+  return is_command(message) && (message->node == node->address || message->node == TL_EVERYONE);
 }
 
 void
@@ -162,6 +216,10 @@ tl_node_receive_planned(struct tl_node *node, struct tl_message *message, bool w
     tl_bearings_hear(&transport->bearings, sender, node->asn);
   }
   if(message->kind == TL_RELAY) {
+    if(node->is_overheard && sender && tl_survey_is_missed_by(&node->survey, message->body, node->asn)) {
+      tl_node_pass_survey_on(node, sender);
+      return;
+    }
     if(!tl_transport_relay(transport, message, sender, node->asn, &inner)
        || !tl_parse(message, inner.data, inner.length)) {
       return;
@@ -173,6 +231,8 @@ tl_node_receive_planned(struct tl_node *node, struct tl_message *message, bool w
     tl_transport_take_batch(transport, message, node->asn);
   } else if(message->kind == TL_BEAT) {
     take_beat(node, message, sender);
+  } else if(message->kind == TL_SURVEY && message->node == TL_EVERYONE) {
+    overhear_survey(node, message);
   } else if(is_command_for(node, message)) {
     obey(node, message, wired);
   }
@@ -181,7 +241,7 @@ tl_node_receive_planned(struct tl_node *node, struct tl_message *message, bool w
 void
 tl_node_receive_routed(struct tl_node *node, struct tl_message *message, bool wired)
 {
-  bool spreads = message->kind < TL_BEAT && message->flood && !wired;
+  bool spreads = is_command(message) && message->flood && !wired;
 
   if(spreads && !tl_flood_accept(&node->way.routed.flood, node->address, message, node->asn)) {
     return;

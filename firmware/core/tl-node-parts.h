@@ -16,6 +16,8 @@ void tl_node_send(enum tl_route route, const struct tl_writer *sealed);
 /* tl-node-commands.c */
 void tl_node_receive_planned(struct tl_node *node, struct tl_message *message, bool wired, uint16_t sender);
 void tl_node_receive_routed(struct tl_node *node, struct tl_message *message, bool wired);
+/* Send a broadcast survey to the neighbour `hop` or, with 0, to all. */
+void tl_node_pass_survey_on(const struct tl_node *node, uint16_t hop);
 
 /* tl-node-answers.c */
 void tl_node_answer(struct tl_node *node, uint8_t want, uint16_t pages, bool wired);

@@ -25,6 +25,7 @@ first_gap_slots(const struct tl_node *node)
 static void
 start_hellos_within(struct tl_node *node, uint32_t slots)
 {
+  node->is_overheard = false;
   node->hello_gap_slots = TL_MIN(first_gap_slots(node), slots);
   node->hello_asn = node->asn + draw(node, node->hello_gap_slots);
 }
@@ -62,6 +63,7 @@ static void
 run_table(struct tl_node *node, bool active)
 {
   node->active = active;
+  node->is_overheard = false;
   tl_node_set_lease_alarm(node);
   if(node->planned) {
     tl_transport_follow(&node->way.transport, active ? &node->table : NULL, node->asn);
@@ -160,13 +162,13 @@ tl_node_set_parent(struct tl_node *node, uint16_t address, uint32_t asn)
   if(!tl_node_advance(node, asn) || (node->planned && node->way.transport.table != NULL)) {
     return;
   }
-  if(address && !node->had_parent) { /* the gap between hellos has grown in vain */
-    node->had_parent = true;
+  bool is_first = !node->had_parent; /* the gap between hellos has grown in vain */
+  /* Until links are measured, the controller routes by the parents that it is told. */
+  bool is_news = node->planned && address != node->rpl_parent && node->hello_asn == TL_NEVER && !node->pending;
+  if(address && (is_first || is_news) && !node->is_overheard) {
     tl_node_start_hellos(node);
-  } else if(node->planned && address && address != node->rpl_parent && node->hello_asn == TL_NEVER
-            && !node->pending) {
-    tl_node_start_hellos(node); /* until links are measured, the controller routes by the parents it is told */
   }
+  node->had_parent |= address != 0;
   node->rpl_parent = address;
   if(node->planned) {
     tl_bearings_set_rpl_parent(&node->way.transport.bearings, address, asn);
@@ -213,6 +215,7 @@ tl_node_poll_at(const struct tl_node *node)
     node->pending ? node->next.at : TL_NEVER,
     node->active ? node->table.lease : TL_NEVER,
     node->planned ? tl_transport_poll_at(&node->way.transport, node->asn) : routed_poll_at(node),
+    node->planned ? tl_trickle_poll_at(&node->survey.trickle) : TL_NEVER,
   };
 
   for(unsigned i = 0; node->synced && !node->must_leave && i < sizeof(times) / sizeof(*times); i++) {
@@ -233,9 +236,15 @@ tl_node_poll(struct tl_node *node, uint32_t asn)
       node->hello_asn = asn;
     }
     node->must_leave = tl_bearings_leave_at(&node->way.transport.bearings) <= asn;
+    if(tl_trickle_poll(&node->survey.trickle, node->address, asn)) {
+      tl_node_pass_survey_on(node, 0);
+    }
   }
   if(node->alarm_asn <= asn) {
     node->alarm_asn = TL_NEVER;
+    if(node->is_overheard) {
+      tl_survey_stop(&node->survey, asn); /* no report has named it, and its knocks need the survey's slots */
+    }
     /* The answer must be back before the lease ends, however short that is. */
     start_hellos_within(node, node->active ? (node->table.lease - asn) / 2 + 1 : LAST_HELLO_SLOTS);
   }

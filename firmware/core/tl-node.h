@@ -22,6 +22,7 @@ struct tl_node {
   bool synced;
   bool must_leave; /* it has no route to a root: leave the network, call tl_node_leave(), and scan */
   bool booted, wired, had_parent, has_table, active, pending, has_finished, metering;
+  bool is_overheard; /* in a broadcast survey, whose reports do the work of its hellos */
   uint16_t epoch, rpl_parent, staged_version;
   uint16_t staged; /* bytes in `next` that are not yet committed */
   uint32_t asn, boot, obeyed, hello_asn, hello_gap_slots, alarm_asn, merged_at;

@@ -3,6 +3,10 @@
 #include <string.h>
 
 #define MAX_LAPS 500
+#define FIRST_INTERVAL_SLOTS 64
+#define INTERVALS 5
+#define STATUS_BYTES 42
+#define STATUS_SURVEY_AT 36
 #define WEAKEST_DB 127
 #define NOT_ON_CARRIER_CHANNEL 255
 
@@ -12,8 +16,16 @@ lap_at(const struct tl_survey *survey, uint32_t asn)
   return tl_cell_at(survey->lane, 1, 0, asn) / survey->turns;
 }
 
-void
-tl_survey_begin(struct tl_survey *survey, struct tl_reader command, uint32_t asn)
+static uint16_t
+drawn_turn(uint16_t address)
+{
+  uint16_t scattered = address * 40503u;
+
+  return scattered ^ scattered >> 8;
+}
+
+bool
+tl_survey_begin(struct tl_survey *survey, uint16_t own, struct tl_reader command, bool overheard, uint32_t asn)
 {
   uint16_t number = tl_get(&command, 2);
   uint32_t end = tl_get(&command, 4);
@@ -23,17 +35,53 @@ tl_survey_begin(struct tl_survey *survey, struct tl_reader command, uint32_t asn
   uint8_t channel = tl_get(&command, 1);
   uint16_t turns = tl_get(&command, 2);
   if(!tl_lane_is_sound(lane, 1) || turns == 0 || channel < 11 || channel > 26 || number == survey->number) {
-    return;
+    return false;
   }
   memset(survey, 0, sizeof(*survey));
   survey->number = number;
   survey->lane = lane;
   survey->channel = channel;
   survey->turns = turns;
-  survey->turn = tl_get(&command, 2);
+  survey->end = end;
+  uint16_t dealt_turn = tl_get(&command, 2);
+  survey->turn = overheard ? drawn_turn(own) : dealt_turn;
+  survey->quiet_until = tl_get(&command, 4);
+  tl_trickle_start(&survey->trickle, own, number, asn, FIRST_INTERVAL_SLOTS, survey->quiet_until ? INTERVALS : 0);
   survey->first_lap = lap_at(survey, asn) + 1;
   survey->end_lap = survey->first_lap + MAX_LAPS;
   tl_survey_stop(survey, end);
+  return true;
+}
+
+void
+tl_survey_write_command(const struct tl_survey *survey, struct tl_writer *writer)
+{
+  tl_put(writer, survey->number, 2);
+  tl_put(writer, survey->end, 4);
+  tl_put(writer, survey->lane.frame, 2);
+  tl_put(writer, survey->lane.first, 1);
+  tl_put(writer, survey->lane.count, 1);
+  tl_put(writer, survey->channel, 1);
+  tl_put(writer, survey->turns, 2);
+  tl_put(writer, 0, 2);
+  tl_put(writer, survey->quiet_until, 4);
+}
+
+bool
+tl_survey_is_missed_by(const struct tl_survey *survey, struct tl_reader relay, uint32_t asn)
+{
+  uint8_t hops = tl_get(&relay, 1), route_bytes = 2 * tl_get(&relay, 1);
+  struct tl_reader status = { relay.at + route_bytes, relay.left - route_bytes };
+
+  if(hops != 1 || status.left != 1 + STATUS_BYTES || (tl_get(&status, 1) & 31) != TL_STATUS
+     || asn >= survey->quiet_until) {
+    return false;
+  }
+  bool has_survey = status.at[STATUS_SURVEY_AT] || status.at[STATUS_SURVEY_AT + 1];
+  uint8_t protocol = tl_get(&status, 1);
+  tl_get(&status, 1); /* its flags */
+  uint32_t obeyed = tl_get(&status, 4), boot = tl_get(&status, 4);
+  return protocol == TL_PROTOCOL && obeyed == boot && !has_survey;
 }
 
 void

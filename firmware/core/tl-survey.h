@@ -4,6 +4,7 @@
 
 #include "tl-actions.h"
 #include "tl-cells.h"
+#include "tl-flood.h"
 
 #define TL_MAX_LINKS 128
 
@@ -15,7 +16,8 @@ struct tl_link {
 
 /* All zeros is no survey. */
 struct tl_survey {
-  uint32_t first_lap, end_lap, deviation_half_db;
+  struct tl_trickle trickle; /* when to pass a broadcast survey on */
+  uint32_t end, quiet_until, first_lap, end_lap, deviation_half_db;
   struct tl_lane lane;
   uint16_t number, turns, turn, deviations;
   uint8_t channel, count;
@@ -29,8 +31,15 @@ tl_survey_exists(const struct tl_survey *survey)
   return survey->turns > 0;
 }
 
-/* Obey a command's body, unless it is unsound or has the number of the present survey. */
-void tl_survey_begin(struct tl_survey *survey, struct tl_reader command, uint32_t asn);
+/*
+ * Have the node `own` obey a command's body, unless it is unsound or has the number of the present survey, and say
+ * whether it did. A node that has `overheard` the command draws its own turn.
+ */
+bool tl_survey_begin(struct tl_survey *survey, uint16_t own, struct tl_reader command, bool overheard, uint32_t asn);
+/* Write that body again, without a turn. */
+void tl_survey_write_command(const struct tl_survey *survey, struct tl_writer *writer);
+/* Whether a relay's body has the hello of a neighbour that has had no command, and may still be quiet. */
+bool tl_survey_is_missed_by(const struct tl_survey *survey, struct tl_reader relay, uint32_t asn);
 void tl_survey_stop(struct tl_survey *survey, uint32_t asn);
 /* The first cell at or after `from`. */
 struct tl_action tl_survey_next(const struct tl_survey *survey, uint32_t from);

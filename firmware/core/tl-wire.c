@@ -12,10 +12,11 @@
 static const struct {
   uint8_t fixed, item;
 } formats[32] = {
-  [TL_QUERY] = { 3, 0 }, [TL_SET_POWER] = { 1, 0 }, [TL_SURVEY] = { 15, 0 }, [TL_STAGE] = { 4, 1 },
+  [TL_QUERY] = { 3, 0 }, [TL_SET_POWER] = { 1, 0 }, [TL_SURVEY] = { 19, 0 }, [TL_STAGE] = { 4, 1 },
   [TL_COMMIT] = { 12, 1 }, [TL_RENEW] = { 4, 1 }, [TL_ACK] = { 4, 1 }, [TL_BEAT] = { 12, 1 },
   [TL_STATUS] = { 42, 0 }, [TL_REPORT] = { 12, 4 }, [TL_READINGS] = { 3, 6 }, [TL_RADIO_TIME] = { 53, 0 },
   [TL_PROBE] = { 2, 0 }, [TL_CLOCK] = { 12, 1 }, [TL_BATCH] = { 3, 4 }, [TL_RELAY] = { 2, 1 },
+  [TL_LEAD] = { 4, 1 },
 };
 
 static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";

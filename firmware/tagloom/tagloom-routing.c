@@ -153,7 +153,8 @@ parent_in_command(struct tl_reader relay)
   unsigned offset = field(relay, 2, 2);
 
   tl_get(&relay, kind == TL_COMMIT ? 12 : 4);
-  if((kind != TL_STAGE && kind != TL_COMMIT) || offset > TABLE_PARENT_AT || offset + relay.left < TABLE_PARENT_AT + 2) {
+  bool is_part = kind == TL_LEAD || kind == TL_STAGE || kind == TL_COMMIT;
+  if(!is_part || offset > TABLE_PARENT_AT || offset + relay.left < TABLE_PARENT_AT + 2) {
     return 0;
   }
   return field(relay, TABLE_PARENT_AT - offset, 2);

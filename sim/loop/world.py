@@ -111,6 +111,7 @@ class World:
         self._timers = Calendar(mesh, self._poll, Turn.NODE_TIMERS)
         # By number, and by the origin of the slot count.
         self._surveys: dict[tuple[int, int], SurveyCells] = {}
+        self._trail_roots: dict[Address, NodeIndex] = {}  # by target, where its last route began
         self._steering: list[Steering | None] = [None] * len(self.nodes)
         self._seen: list[tuple[object, object, object]] = [(None, None, None)] * len(self.nodes)
         self._booted_us = np.zeros((len(self.nodes), len(Cause), 2))
@@ -143,9 +144,10 @@ class World:
         except wire.MalformedError:
             return
         body, index = message.body, index_of(message.node)
-        if isinstance(body, wire.Relay):  # a route that was sent ahead is known to one root, so all may try
-            first = {index_of(body.route[0])} if body.route and not body.hops else self.mesh.roots
-            for root in first & self.mesh.roots:
+        if isinstance(body, wire.Relay):
+            if body.route and not body.hops:
+                self._trail_roots[message.node] = index_of(body.route[0])
+            if (root := self._trail_roots.get(message.node, NOBODY)) in self.mesh.roots:
                 self._receive(root, data)
         elif message.flood or message.node == wire.EVERYONE:
             for root in self.mesh.roots:

@@ -116,7 +116,7 @@ class Story:
         table = self.often(table, b"", b"", table[:-1], table[:20], table + bytes(220))
         version, offset = pick(3), 0
         while len(table) - offset > 60:
-            part = wire.Stage(version, offset, table[offset : offset + 70])
+            part = self.random.choice([wire.Stage, wire.Lead])(version, offset, table[offset : offset + 70])
             for _ in range(2 if len(table) > 200 else pick(1, 3)):  # as a retry would
                 self.tell(part)
             offset += len(part.part)
@@ -131,7 +131,7 @@ class Story:
         bodies = [
             wire.Query(pick(8), random.choice([0, pick(2**16)])),
             wire.SetPower(pick(-128, 128)),
-            wire.Survey(pick(4), end, self.lane(), self.often(24, 27), pick(6), pick(12)),
+            wire.Survey(pick(4), end, self.lane(), self.often(24, 27), pick(6), pick(12), pick(2) * end),
             wire.Renew(self.asn + pick(9000), random.randbytes(pick(3))),
             wire.Ack(held.period, pick(4), random.randbytes(pick(3))),
             wire.Readings(self.often(pick(5), 63, 64), pick(40), readings[: 11 + (not self.planned)]),
@@ -352,6 +352,32 @@ class PlannedStory(Story):
                 self.rejoin()
                 return
 
+    def broadcast_survey(self):
+        """In a network that has restarted, some neighbours pass a survey on, and others say hello."""
+        pick = self.pick
+        self.do("leave")
+        self.asn -= min(self.asn, 1)
+        self.do("join", self.asn, self.neighbour())
+        survey = wire.Survey(
+            pick(4),
+            self.asn + pick(3000),
+            self.lane(),
+            24,
+            pick(1, 9),
+            0,
+            self.often(self.asn + pick(900), 0, 1),
+        )
+        for _ in range(12):
+            self.deliver(
+                wire.emit(wire.Message(wire.EVERYONE, self.epoch, self.asn, survey)), self.neighbour()
+            )
+            status = wire.Status(
+                self.often(2, 1), 0, self.often(5, 6), 5, *[0] * 12, self.often(0, 1, 256), 0, 0, 0
+            )
+            hello = wire.emit(wire.Message(9, 0, self.asn, status))
+            self.deliver(wire.relayed(hello, self.often(1, 2)), self.neighbour())
+            self.random.choice([self.wait, self.wait, self.next_cell, self.platform, self.command])()
+
     def stray(self):
         """Under a long lease no news comes, and then the parent is silent or says that it is lost."""
         if timetable := self.node.transport.bearings.timetable:
@@ -365,6 +391,7 @@ class PlannedStory(Story):
 
     def acts(self):
         planned = {
+            self.broadcast_survey: 0.3,
             self.stray: 0.5,
             self.beat: 3,
             self.batch: 2,
@@ -383,7 +410,7 @@ ROUTED_CASES = [
 ]
 PLANNED_CASES = [
     *Role,
-    *("sent Status", "sent Report", "sent RadioTime", "sent Relay", "sent Batch"),
+    *("sent Status", "sent Report", "sent RadioTime", "sent Relay", "sent Batch", "sent Survey"),
     *("window Batch", "window Relay", "window Beat", "knock Relay", "knock Batch"),
     *("asleep", "called", "adrift", "lost", "last beat", "left", "overflow"),
 ]

@@ -26,6 +26,7 @@ ROUTED = [
 ]
 """The longest body of each kind that follows RPL's routes, a report aside."""
 PLANNED = [
+    wire.Lead(1, 12, bytes(range(70))),
     wire.Beat(1, 2, 1, 3, bytes(range(wire.BEAT_BITMAP_BYTES)), bytes(wire.BEAT_BITMAP_BYTES)),
     wire.Batch(1, 2, (wire.TagValue(3, wire.FAILED),) * wire.BATCH_READINGS),
     wire.Relay(2, tuple(range(38)), b""),
@@ -118,11 +119,12 @@ def test_digests_tell_tables_apart():
         ("02", "ef", wire.SetPower(-17)),
         (
             "03",
-            "0009 00010000 000b 0a 01 18 0140 0008",
-            wire.Survey(9, 65_536, SlotRange(11, 10, 1), 24, 320, 8),
+            "0009 00010000 000b 0a 01 18 0140 0008 00002000",
+            wire.Survey(9, 65_536, SlotRange(11, 10, 1), 24, 320, 8, 8192),
         ),
         ("04", "0002 0040 abcd", wire.Stage(2, 64, b"\xab\xcd")),
         ("05", "0002 0040 00000100 00000200 ab", wire.Commit(2, 64, 256, 512, b"\xab")),
+        ("09", "0002 0040 abcd", wire.Lead(2, 64, b"\xab\xcd")),
         ("06", "00000200 80", wire.Renew(512, b"\x80")),
         ("07", "0003 0010 05", wire.Ack(3, 16, b"\x05")),
         ("08", "00000200 00000100 01 0003 02 aabb cc", wire.Beat(512, 256, 1, 3, b"\xaa\xbb", b"\xcc")),

@@ -17,7 +17,7 @@ The bodies, by kind:
      1 Query      want 1 (1: status, 2: radio time, 4: metered time), pages 2 (a bit each). Sent to all,
                   it is a roll call
      2 SetPower   dBm 1, signed
-     3 Survey     number 2, end 4, RANGE 4, channel 1, turns 2, the node's turn 2
+     3 Survey     number 2, end 4, RANGE 4, channel 1, turns 2, the node's turn 2, quiet until 4
      4 Stage      version 2, offset 2, the bytes of a table from there
      5 Commit     version 2, offset 2, start 4, end of lease 4, the table's last bytes
      6 Renew      end of lease 4, a BITMAP of the nodes withheld
@@ -26,6 +26,7 @@ The bodies, by kind:
      8 Beat       end of lease 4, awake until 4, flags 1 (1: metering, 2: the sender is lost), last period
                   acknowledged 2, length of the next field 1, a BITMAP of the nodes withheld, a BITMAP of the
                   tags still missing
+     9 Lead       as Stage
     16 Status     protocol 1, flags 1 (1: root, 2: parent silent, 4: child silent), stamp last obeyed 4,
                   slot of boot 4, way up 2, table's epoch 2, version 2, digest 4, end of lease 4, pending
                   digest 4, staged version 2, bytes staged 2, room for cells 1, links 1, readings 1 and
@@ -58,11 +59,12 @@ A table is these parts, in this order. One that asks nothing of its node has no 
     each cell     position 2, tag 2 (0xFFFF: emit). Positions rise
 
 A node answers each command to its own address with a `Status`, except that a `Query` gets what it asks for
-and an `Ack` nothing. Answers take the path of the last command: the mesh, or the node's own port, whose lines
-take messages of up to 90 bytes inward. SLIP takes packets of up to 256 bytes inward.
+and a `Lead` or an `Ack` nothing. Answers take the path of the last command: the mesh, or the node's own port,
+whose lines take messages of up to 90 bytes inward. SLIP takes packets of up to 256 bytes inward.
 
-A planned network uses `Beat`, `Batch` and `Relay`. Along RPL's routes, `Ack` and `Readings` are used instead.
-A flood is passed on once in each of two Trickle intervals, unless two copies were heard in that interval.
+A planned network uses `Beat`, `Lead`, `Batch` and `Relay`. Along RPL's routes, `Ack` and `Readings` are used
+instead. A flood is passed on once in each of two Trickle intervals, unless two copies were heard in that
+interval.
 
 A root sends a `Clock` twice a second, and its host echoes each. On a noisy line, the echo's flood bits say
 how many copies the root should write of every later message. The root drops a message from the host that is
@@ -75,6 +77,7 @@ from .codec import (
     RELAY_BYTES,
     MalformedError,
     OtherProtocolError,
+    body_bytes,
     body_type,
     emit,
     from_line,
@@ -112,6 +115,7 @@ from .messages import (
     Command,
     Commit,
     Heard,
+    Lead,
     Message,
     Probe,
     Query,
@@ -183,6 +187,7 @@ __all__ = [
     "Command",
     "Commit",
     "Heard",
+    "Lead",
     "MalformedError",
     "Message",
     "OtherProtocolError",
@@ -208,6 +213,7 @@ __all__ = [
     "Window",
     "WindowKind",
     "bitmap",
+    "body_bytes",
     "body_type",
     "digest",
     "emit",

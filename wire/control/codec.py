@@ -18,6 +18,7 @@ from .messages import (
     Clock,
     Commit,
     Heard,
+    Lead,
     Message,
     Probe,
     Query,
@@ -113,12 +114,13 @@ class _Format(NamedTuple):
 _FORMATS: dict[type, _Format] = {
     Query: _Format(1, struct.Struct("!BH")),
     SetPower: _Format(2, struct.Struct("!b")),
-    Survey: _Format(3, struct.Struct("!HIHBBBHH")),
+    Survey: _Format(3, struct.Struct("!HIHBBBHHI")),
     Stage: _Format(4, struct.Struct("!HH"), _BYTES),
     Commit: _Format(5, struct.Struct("!HHII"), _BYTES),
     Renew: _Format(6, struct.Struct("!I"), _BYTES),
     Ack: _Format(7, struct.Struct("!HH"), _BYTES),
     Beat: _Format(8, struct.Struct("!IIBH"), _TWO_BITMAPS),
+    Lead: _Format(9, struct.Struct("!HH"), _BYTES),
     Status: _Format(16, struct.Struct("!BBIIHHHIIIHHBBBBHbBH")),
     Report: _Format(17, struct.Struct("!HBBBBIH"), _list_of(Heard, "!HBB")),
     Readings: _Format(18, struct.Struct("!BH"), _list_of(Reading, "!HHh")),
@@ -142,6 +144,11 @@ def _pack_body(body: Body) -> bytes:
     fixed = len(body) - form.tail.fields
     fields = flat(body[:fixed]) if isinstance(body, Survey) else body[:fixed]  # its lane is a tuple
     return form.fixed.pack(*fields) + form.tail.pack(*body[fixed:])
+
+
+def body_bytes(body: Body) -> int:
+    """How long `body` is on the wire, even if that is too long for one message."""
+    return len(_pack_body(body))
 
 
 def _sealed(data: bytes) -> bytes:

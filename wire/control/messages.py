@@ -74,10 +74,21 @@ class Survey(NamedTuple):
     channel: int
     turns: int
     turn: int
+    quiet_until: int = 0
+    """Unless this is 0, the survey is *broadcast*: a planned network's nodes pass it on to each other. Those
+    that hear of it before this slot say no hello."""
 
 
 class Stage(NamedTuple):
     """A part of a table's bytes."""
+
+    version: int
+    offset: int
+    part: bytes
+
+
+class Lead(NamedTuple):
+    """As `Stage`, but it gets no answer: it leads a `Stage` or a `Commit` that has the same stamp."""
 
     version: int
     offset: int
@@ -240,7 +251,7 @@ class Relay(NamedTuple):
     """The message's kind and body."""
 
 
-Command = Query | SetPower | Survey | Stage | Commit | Renew | Ack | Beat
+Command = Query | SetPower | Survey | Lead | Stage | Commit | Renew | Ack | Beat
 Body = Command | Status | Report | Readings | Batch | RadioTime | Probe | Clock | Relay
 
 

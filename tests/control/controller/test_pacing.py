@@ -30,7 +30,7 @@ class TwoBranches:
 
     def send(self, node, body, asn):
         self.sent.append(node.address)
-        self.pace.hold(self.next_route(node, asn), 4, asn, asn + 1000)
+        self.pace.hold(self.next_route(node, asn), 1, 3, asn, asn + 1000)
         return PATIENCE_SLOTS
 
     def answered(self, node):
@@ -96,8 +96,8 @@ def test_a_relay_that_gets_room_while_the_window_is_full_is_not_forgotten():
 def test_a_few_slow_answers_do_not_put_off_the_tables_of_a_large_network():
     throughput = Throughput()
     for asn in range(6000):  # one a slot, for a whole stretch
-        throughput.note_answer(1.0, asn)
+        throughput.note_answer(1.0, 2, asn)
     for asn in range(6000, 26_000, 200):
-        throughput.note_answer(1 / 200, asn)
-    assert throughput.slots_for(15_000) == 6000 + 15_000 / 0.5
-    assert throughput.slots_for(10) == pytest.approx(10 * 200, rel=0.3)
+        throughput.note_answer(1 / 200, 2, asn)
+    assert throughput.slots_for(10_000) == 6000 + 3 * 10_000 / (0.8 * 2)  # three frames for each
+    assert throughput.slots_for(10) == pytest.approx(1.5 * 10 * 200, rel=0.3)

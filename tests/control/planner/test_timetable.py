@@ -158,3 +158,11 @@ def test_a_nearly_full_period_still_keeps_spare_positions_for_a_repair(planned, 
         for period_s in range(8, 24)
     }
     assert {10, 20} <= spare  # half as many again and 4, or as many again and 8
+
+
+def test_a_bridge_hears_beacons_often_although_its_parent_is_in_a_crowd(links, planned):
+    """Node 20 links two rooms. After a reboot it once scanned for twelve minutes."""
+    rooms = [*combinations(range(1, 13), 2), *combinations(range(20, 32), 2), (12, 20)]
+    table = links(dict.fromkeys(rooms, 0.9))
+    _, timetables = plan(planned(), table, dict.fromkeys(table.reachable, 1))
+    assert [timetables.by_node[node].beacon_s for node in (11, 12)] == [4 * 11, round(12 * 0.9)]
