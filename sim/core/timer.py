@@ -63,3 +63,35 @@ class Timer:
         if self._alarm.callbacks is not None:
             self._alarm.callbacks = []
             self._alarm = Alarm(self._env)
+
+
+class Watchdog:
+    """A `Timer` for long waits that are mostly put off or called off.
+
+    Each restart of a `Timer` leaves an alarm on SimPy's calendar, and a long calendar slows every event. This
+    one lets its alarm ring early, and then sets it for the rest of the wait.
+    """
+
+    __slots__ = ("_action", "_env", "_rings_us", "_timer", "due_us")
+
+    def __init__(self, env: Environment, action: Callable[[], object]) -> None:
+        self._env, self._action, self._timer = env, action, Timer(env, self._ring)
+        self.due_us: float | None = None
+        """None while it is stopped."""
+        self._rings_us = 0.0
+
+    def start(self, delay_us: float) -> None:
+        self.due_us = self._env.now + int(delay_us)
+        if self.due_us < self._rings_us or not self._timer.running:
+            self._rings_us = self.due_us
+            self._timer.start(delay_us)
+
+    def stop(self) -> None:
+        self.due_us = None
+
+    def _ring(self) -> None:
+        if self.due_us == self._rings_us:
+            self.due_us = None
+            self._action()
+        elif self.due_us is not None:
+            self.start(self.due_us - self._rings_us)

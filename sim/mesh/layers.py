@@ -33,7 +33,8 @@ class Layers:
             if self.states.running[other := changed.pop()]:
                 rate = share * listening_share(self.schedule.slotframes, other)
                 self.tsch.time.set_rate(other, Cause.IDLE, rate, int(self.states.env.now))
-        self.tsch.queues.refresh(self.tsch.nodes[node])
+        if not self.schedule.has_fixed_lanes:
+            self.tsch.queues.refresh(self.tsch.nodes[node])
 
     def follow(self, node: NodeIndex, source: int) -> None:
         """Make `source`, which may be `NOBODY`, the node's time source."""

@@ -85,13 +85,11 @@ class OrphanWatch(Junction):
         return not self._connected >> node & 1
 
     def _leads_to_root(self, node: NodeIndex) -> bool:
-        states, parents, hop = self._states, self._states.parents, node
-        for _ in range(MAX_HOPS):
-            if (parent := parents[hop]) is None:
-                break
-            if parent == node:
+        states, parents, hop, passed = self._states, self._states.parents, node, {node}
+        while (parent := parents[hop]) is not None:
+            if parent in passed or len(passed) > MAX_HOPS:
                 return False
-            hop = parent
+            passed.add(hop := parent)
         if hop in states.roots and states.running[hop]:
             states.rooted.add(node)
             return True

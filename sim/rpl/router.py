@@ -19,22 +19,23 @@ Each DIO and each finished unicast changes one neighbour's cost, and `_reconside
 should change. The best candidate wins if it beats the parent by the objective's hysteresis or, in RPL Lite,
 has been better for ten minutes. A candidate whose link is stale is probed before it is trusted.
 
-Searching all neighbours after every frame would be costly. The router keeps lower bounds on the cost and the
-rank through any neighbour but its parent, and searches only when those bounds leave room for a better one. A
-test checks that a run is the same with and without this shortcut.
+Searching all neighbours after every frame would be costly. Each search leaves bounds on the neighbours other
+than the parent, and the next is made only when a change could give it another outcome. A test checks that a run
+is the same with and without this shortcut.
 
 A user's objective may depend on anything, such as the node's own queue. `OwnRouter` therefore appraises every
 neighbour anew at each change, and always searches.
 """
 
 from functools import partial
+from math import inf
 from operator import attrgetter
 from typing import Any
 
 from ...wire.sizes import DIO_BYTES, DIS_BYTES, UNICAST_DIO_BYTES
 from ..core.addresses import NodeIndex
 from ..core.packet import BROADCAST, Dio, Kind, Packet
-from ..core.timer import SECOND_US, Timer, call_at
+from ..core.timer import SECOND_US, Timer, Watchdog, call_at
 from .context import RplContext
 from .neighbours import Neighbour, etx_from_rssi
 from .objectives import INFINITE_RANK
@@ -59,6 +60,7 @@ class Router:
 
     __slots__ = (
         "_advertised_rank",
+        "_better_rank",
         "_challenged",
         "_context",
         "_dios",
@@ -67,6 +69,7 @@ class Router:
         "_env",
         "_events",
         "_hop_rank",
+        "_lasting_from_us",
         "_leave_timer",
         "_lowest_rank",
         "_max_increase",
@@ -77,10 +80,10 @@ class Router:
         "_profile",
         "_random",
         "_rival_cost",
-        "_rival_rank",
         "_settings",
         "_unlisted",
         "_urgent",
+        "_worse_rank",
         "advertising",
         "child_entries",
         "dtsn",
@@ -126,8 +129,13 @@ class Router:
         self._dios_per_refresh = profile.dios_per_refresh[bool(settings.dao_ack)] if is_root else 0
         self._dios = 0
         self._lowest_rank = self._advertised_rank = INFINITE_RANK
-        # Lower bounds over the neighbours other than the parent, which spare most searches among them.
-        self._rival_cost = self._rival_rank = INFINITE_RANK
+        # Bounds over the neighbours other than the parent, which spare most searches among them.
+        self._rival_cost = INFINITE_RANK
+        """None costs less."""
+        self._better_rank, self._worse_rank = 0, INFINITE_RANK
+        """Each gives a rank of at most the first and counts as better, or of at least the second and does not."""
+        self._lasting_from_us = inf
+        """Until then none has been better for long enough."""
         self._challenged = False
         """The next change calls for a search whatever those bounds say."""
         self._urgent: Neighbour | None = None
@@ -135,7 +143,7 @@ class Router:
         """The neighbours that have sent no DIO since a local repair. Their links' statistics are left."""
         self._dis_timer = Timer(context.env, self._solicit)
         self._probe_timer = Timer(context.env, self._probe)
-        self._leave_timer = Timer(context.env, self._give_up)
+        self._leave_timer = Watchdog(context.env, self._give_up)
 
     @property
     def keeps_time_source(self) -> bool:
@@ -325,8 +333,10 @@ class Router:
         if changed is not parent:
             if changed.cost < self._rival_cost:
                 self._rival_cost = changed.cost
-            if changed.rank_via < self._rival_rank:
-                self._rival_rank = changed.rank_via
+            if changed.better_since_us:
+                self._better_rank = max(self._better_rank, changed.rank_via)
+            elif changed.rank_via < self._worse_rank:
+                self._worse_rank = changed.rank_via
         if parent is None or self._may_have_better_parent(parent, now_us):
             self._adopt(self._choose(now_us))
         elif parent.rank_via != self.rank:
@@ -340,8 +350,11 @@ class Router:
         return (
             self._challenged
             or parent.cost >= self._rival_cost + self._objective.hysteresis
-            or (parent.rank_via > self._rival_rank and self._objective.lasting_wins)
             or (now_us >= parent.fresh_until_us and self._probing)
+            or (
+                self._objective.lasting_wins
+                and (now_us > self._lasting_from_us or not self._better_rank < parent.rank_via <= self._worse_rank)
+            )
         )
 
     def _ceiling(self) -> int:
@@ -387,22 +400,27 @@ class Router:
             # A descendant ranks at least a hop below what this node advertised. A sibling will do now.
             rank, highest = INFINITE_RANK, min(self.rank, self._advertised_rank) + self._hop_rank - 1
         candidates = []
-        rival_cost = rival_rank = INFINITE_RANK
+        rival_cost = worse_rank = INFINITE_RANK
+        better_rank, better_since_us = 0, inf
         for neighbour in self.neighbours.values():
             rank_via = neighbour.rank_via
             if rank_via <= ceiling and neighbour.rank <= highest:
                 candidates.append(neighbour)
-            if neighbour is not parent:
-                if neighbour.cost < rival_cost:
-                    rival_cost = neighbour.cost
-                if rank_via < rival_rank:
-                    rival_rank = rank_via
+            if neighbour.cost < rival_cost and neighbour is not parent:
+                rival_cost = neighbour.cost
             if rank_via >= rank:
                 neighbour.better_since_us = 0
-            elif not neighbour.better_since_us:
-                neighbour.better_since_us = now_us
-        self._rival_cost, self._rival_rank = rival_cost, rival_rank
-        self._challenged = rival_rank < rank and (self._objective.lasting_wins or rank == INFINITE_RANK)
+                if rank_via < worse_rank and neighbour is not parent:
+                    worse_rank = rank_via
+            else:
+                neighbour.better_since_us = neighbour.better_since_us or now_us
+                if rank_via > better_rank:
+                    better_rank = rank_via
+                if neighbour.better_since_us < better_since_us:
+                    better_since_us = neighbour.better_since_us
+        self._rival_cost, self._better_rank, self._worse_rank = rival_cost, better_rank, worse_rank
+        self._lasting_from_us = better_since_us + _BETTER_FOR_US
+        self._challenged = rank == INFINITE_RANK and better_rank > 0
         return candidates
 
     def _best(self, candidates: list[Neighbour], now_us: int) -> Neighbour:

@@ -16,14 +16,13 @@ route. No timer removes a route: each holds its time of expiry, which is checked
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
 from simpy import Environment
 
 from ...wire.sizes import DAO_ACK_BYTES, DAO_BYTES, MAX_SOURCE_ROUTE, ROUTED_DAO_BYTES, routed_dao_ack_frames
 from ..core.packet import ROOT, Dao, Kind, Packet
-from ..core.timer import SECOND_US, Timer, microseconds
+from ..core.timer import SECOND_US, Timer, Watchdog, microseconds
 from .context import RplContext
 from .router import Router
 
@@ -49,7 +48,7 @@ class _Advertiser:
         self.sends = 0
         self.sequence = 0
         self.delay_timer = Timer(env, advertise)
-        self.renewal_timer = Timer(env, advertise)
+        self.renewal_timer = Watchdog(env, advertise)
         self.retry_timer = Timer(env, retry)
 
 
@@ -160,15 +159,6 @@ class Routes(ABC):
         return len(table) < self._max_routes or target in table
 
 
-@dataclass(slots=True)
-class _Child:
-    review: Timer
-    review_us: int
-    """When that fires, which is no later than the end of the child's last route."""
-    expiries_us: dict[int, int] = field(default_factory=dict)
-    """Of the routes through it, by target."""
-
-
 class Storing(Routes):
     """Each node keeps a next hop for every descendant. A child is the next hop of some route."""
 
@@ -177,7 +167,10 @@ class Storing(Routes):
     def __init__(self, context: RplContext, routers: Sequence[Router]) -> None:
         super().__init__(context, routers)
         self._tables: list[RouteTable] = [{} for _ in routers]
-        self._children: list[dict[int, _Child]] = [{} for _ in routers]
+        self._children: list[dict[int, dict[int, int]]] = [{} for _ in routers]
+        """By node, child and target, when the route through that child expires."""
+        self._reviews: list[dict[int, Watchdog]] = [{} for _ in routers]
+        """By node and child. Each is due no later than the end of the child's last route."""
         self._max_children = (context.settings.max_neighbours or sys.maxsize) - 1
 
     def route(self, target: int) -> tuple[int, tuple[int, ...]] | None:
@@ -196,8 +189,8 @@ class Storing(Routes):
 
     def forget(self, node: int) -> None:
         self._tables[node].clear()
-        for child in self._children[node].values():
-            child.review.stop()
+        for review in self._reviews[node].values():
+            review.stop()
         self._children[node].clear()
         self._routers[node].child_entries = 0
 
@@ -239,14 +232,16 @@ class Storing(Routes):
         former, expiry_us = table.get(target, (child, 0))[0], int(self._env.now) + self._lifetime_us
         table[target] = (child, expiry_us)
         if is_new := child not in children:
-            children[child] = _Child(Timer(self._env, partial(self._review_child, node, child)), expiry_us)
-            children[child].review.start(self._lifetime_us)
-        children[child].expiries_us[target] = expiry_us
+            children[child], reviews = {}, self._reviews[node]
+            if child not in reviews:
+                reviews[child] = Watchdog(self._env, partial(self._review_child, node, child))
+            reviews[child].start(self._lifetime_us)
+        children[child][target] = expiry_us
         if is_new:
             self._routers[node].child_entries = len(children)
             self._events.child_added(node, child)
         if former != child and former in children:
-            children[former].expiries_us.pop(target, None)
+            children[former].pop(target, None)
             self._review_child(node, former)
         self._events.descendant_seen(node, target)
         return True
@@ -257,19 +252,18 @@ class Storing(Routes):
         if via != child or expiry_us <= self._env.now + _NO_PATH_US:
             return False
         self._tables[node][target] = (child, expiry_us := int(self._env.now) + _NO_PATH_US)
-        self._children[node][child].expiries_us[target] = expiry_us
+        self._children[node][child][target] = expiry_us
         self._review_child(node, child)
         return True
 
     def _review_child(self, node: int, child: int) -> None:
-        children, now_us = self._children[node], self._env.now
-        entry = children[child]
-        if (last_us := max(entry.expiries_us.values(), default=0)) > now_us:
-            if last_us < entry.review_us or not entry.review.running:
-                entry.review_us = last_us
-                entry.review.start(last_us - now_us)
+        children, review, now_us = self._children[node], self._reviews[node][child], self._env.now
+        if (last_us := max(children[child].values(), default=0)) > now_us:
+            if review.due_us is None or last_us < review.due_us:
+                review.start(last_us - now_us)
         else:
-            children.pop(child).review.stop()
+            del children[child]
+            review.stop()
             self._routers[node].child_entries = len(children)
             self._events.child_removed(node, child)
 

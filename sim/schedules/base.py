@@ -39,6 +39,8 @@ class Schedule:
     """The default hopping sequence."""
     drops_for_old_parent = False
     """Whether frames that wait for a parent are dropped, as `no_cell`, when the node takes another."""
+    has_fixed_lanes = False
+    """Whether `lane` always gives the same for a node and a neighbour, so that it is asked only once."""
     steered = False
     """Whether the nodes' own logic, through `Stack.steer`, paces the beacons and takes over from RPL."""
     kept: tuple[Slots, ...] = ()

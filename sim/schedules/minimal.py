@@ -10,6 +10,7 @@ class Minimal(Schedule):
         super().__init__(mesh)
         self._slotframe = self.slotframe(self.settings.slotframe_slots or 7)
         self._lane = self._slotframe.lane([(0, 0)])
+        self.has_fixed_lanes = type(self) is Minimal  # a subclass may choose its lanes otherwise
         self.kept = ((self._slotframe.length, frozenset({0})),)
 
     def joined(self, node: int) -> None:
