@@ -2,9 +2,9 @@
 
 Backoff is not counted down cell by cell: `book` skips that many cells at once.
 
-The *calendar* finds the earliest booking. It is a binary tree in an array, with its root at 1. The second
-half of the array has each queue's booked slot or `NEVER`, and each place before that the lower of its two
-children.
+A slot goes by the time of its middle, which is about when a frame ends. The *calendar* finds the earliest
+booking. It is a binary tree in an array, with its root at 1. The second half of the array has each queue's
+booked time or `NEVER`, and each place before that the lower of its two children.
 """
 
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from .lanes import NONE, LaneRow, Lanes, cell_count, find_cell
 
 NEVER = 2**62
 EARLIEST = 1
-"""The place in the calendar of the earliest booked slot."""
+"""The place in the calendar of the earliest booking."""
 # Chosen: a frame whose dedicated cell is dead still gets two of its eight attempts elsewhere.
 _FALLBACK_EVERY = 3
 
@@ -49,6 +49,7 @@ class Bookings(NamedTuple):
     lanes: Lanes
     join_hops: Flags
     """For each place in the hopping sequence, whether its channel is scanned. Empty if all are alike."""
+    slot_us: int
     min_exponent: int
     max_exponent: int
     draws: Ints
@@ -66,19 +67,20 @@ def wider_calendar(calendar: Ints) -> Ints:
 
 
 @helper
-def book(bookings: Bookings, number: int, asn: int) -> int:
-    """Book the queue's first cell from slot `asn` on and after its backoff, and return that cell's slot."""
-    queue, (rows, numbers) = bookings.queues[number], bookings.lanes
+def book(bookings: Bookings, number: int, now_us: int) -> int:
+    """Book the queue's first cell after the present slot and after its backoff, and return that cell's time."""
+    queue, (rows, numbers), asn = bookings.queues[number], bookings.lanes, now_us // bookings.slot_us + 1
     queue.cell_lane = queue.lane
     if rows[queue.lane].fallback != NONE and queue.attempts % _FALLBACK_EVERY == _FALLBACK_EVERY - 1:
         queue.cell_lane = rows[queue.lane].fallback
     lane = rows[queue.cell_lane]
     if queue.neighbour == BEACON and len(bookings.join_hops):
         asn = _next_join_slot(bookings, lane, asn)
-    due, queue.channel_offset = find_cell(numbers, lane, asn, queue.backoff)
+    asn, queue.channel_offset = find_cell(numbers, lane, asn, queue.backoff)
     queue.backoff = 0
-    _enter(bookings.calendar, number, due)
-    return due
+    due_us = asn * bookings.slot_us + bookings.slot_us // 2
+    _enter(bookings.calendar, number, due_us)
+    return due_us
 
 
 @helper
@@ -91,22 +93,25 @@ def back_off(bookings: Bookings, queue: QueueHead) -> None:
 
 
 @helper
-def take_due(calendar: Ints, asn: int) -> int:
-    """The number of a queue that has booked the slot `asn`, which must be the earliest. Its booking ends."""
+def take_earliest(calendar: Ints) -> int:
+    """End one of the earliest bookings, and return the number of its queue."""
     at, leaves = EARLIEST, len(calendar) // 2
     while at < leaves:
-        at = 2 * at + (calendar[2 * at] != asn)
+        at = 2 * at + (calendar[2 * at] != calendar[at])
     _enter(calendar, at - leaves, NEVER)
     return at - leaves
 
 
 @helper
-def _enter(calendar: Ints, number: int, due: int) -> None:
+def _enter(calendar: Ints, number: int, due_us: int) -> None:
     at = len(calendar) // 2 + number
-    calendar[at] = due
+    calendar[at] = due_us
     while at > EARLIEST:
+        due_us = min(due_us, calendar[at ^ 1])
         at //= 2
-        calendar[at] = min(calendar[2 * at], calendar[2 * at + 1])
+        if calendar[at] == due_us:
+            break
+        calendar[at] = due_us
 
 
 @helper
@@ -127,12 +132,12 @@ def boxed_bookings(bookings: Bookings) -> Box[Bookings]:
 
 
 @compiled
-def book_frame(box: Box[Bookings], number: int, air_bytes: int, cause: int, asn: int) -> int:
+def book_frame(box: Box[Bookings], number: int, air_bytes: int, cause: int, now_us: int) -> int:
     """`book`, for callers in Python, who say which frame is now the queue's first."""
     bookings = box.contents
     queue = bookings.queues[number]
     queue.air_bytes, queue.cause = air_bytes, cause
-    return book(bookings, number, asn)
+    return book(bookings, number, now_us)
 
 
 @compiled

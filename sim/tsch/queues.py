@@ -51,18 +51,17 @@ class Queues:
         backoff_key: int,
         grown: Callable[[], object],
     ) -> None:
-        """`slot_alarm` is rung in the middle of each slot that is booked, about when a frame ends.
+        """`slot_alarm` is rung at the time of each slot that is booked.
 
         `grown` is called when `bookings` has been replaced by a larger one.
         """
         self.by_number: list[Queue] = []
         self.rung = [NEVER]
-        """The slots for which the alarm is set, with the earliest last. Whoever it calls pops that."""
+        """The times for which the alarm is set, with the earliest last. Whoever it calls pops that."""
         self._env = env
         self._schedule = schedule
         self._upper = upper
         self._slot_alarm = slot_alarm
-        self._slot_us = settings.slot_us
         self._size = settings.queue_frames
         # Contiki-NG's queue is a ring of the next power of two, at least 4, in which one place stays empty.
         self._longest = max(4, 1 << (self._size - 1).bit_length()) - 1
@@ -75,6 +74,7 @@ class Queues:
                 np.full(2 * _FIRST_QUEUES, NEVER),
                 self._lanes.lanes,
                 np.array(joins if any(joins) and not all(joins) else [], bool),
+                settings.slot_us,
                 settings.min_backoff_exponent,
                 settings.max_backoff_exponent,
                 np.array([backoff_key]),
@@ -123,18 +123,18 @@ class Queues:
             self.flush(queue, "no_cell")
             return
         queue.booked, frame = lane, queue.frames[0]
-        asn = self._book_frame(
-            queue.number, frame.air_bytes, frame.packet.cause, int(now_us) // self._slot_us + 1
-        )
-        if asn < self.rung[-1]:
-            self._ring(asn)
+        due_us = self._book_frame(queue.number, frame.air_bytes, frame.packet.cause, now_us)
+        if due_us < self.rung[-1]:
+            self.rung.append(due_us)
+            self._env.schedule(self._slot_alarm, NORMAL, due_us - self._env.now)
 
-    def turn_to_next(self, queue: Queue, now_us: int) -> None:
-        """The queue's first frame has had its last attempt."""
-        queue.frames.popleft()
+    def turn_to_next(self, queue: Queue, now_us: int) -> Frame:
+        """Take out the queue's first frame, which has had its last attempt."""
+        frame = queue.frames.popleft()
         queue.node.buffered -= 1
         if queue.frames:
             self.book(queue, now_us)
+        return frame
 
     def out_of_attempts(self, queue: Queue, frame: Frame) -> None:
         """After `turn_to_next`, if that frame was never acknowledged. Only a next one has its backoff."""
@@ -142,10 +142,11 @@ class Queues:
             self._release(queue.number)
         self.give_up(queue.node, frame, "retries")
 
-    def ring_for_earliest(self) -> None:
+    def ring_for_earliest(self, now_us: int) -> None:
         """After a slot. The alarm is always set for the earliest booking; later ones wait their turn."""
-        if (asn := self._calendar[EARLIEST]) < self.rung[-1]:
-            self._ring(asn)
+        if (due_us := self._calendar[EARLIEST]) < self.rung[-1]:
+            self.rung.append(due_us)
+            self._env.schedule(self._slot_alarm, NORMAL, due_us - now_us)
 
     def lane_of_cell(self, queue: Queue) -> Lane:
         """Of the cell in which the queue has just sent."""
@@ -156,7 +157,7 @@ class Queues:
         """Pick cells anew after the node's schedule changed. An unchanged lane keeps its backoff."""
         for queue in list(node.queues.values()):
             old, queue.lane = queue.lane, None
-            if queue.frames and self._booked_slots[queue.number] != NEVER and self._find_lane(queue) != old:
+            if queue.frames and self._booked_us[queue.number] != NEVER and self._find_lane(queue) != old:
                 self.book(queue, self._env.now)
 
     def flush(self, queue: Queue, reason: str) -> None:
@@ -183,7 +184,7 @@ class Queues:
 
     def clear(self, node: MacState, reason: str) -> None:
         for queue in list(node.queues.values()):
-            assert not queue.frames or self._booked_slots[queue.number] != NEVER, "nodes leave between slots"
+            assert not queue.frames or self._booked_us[queue.number] != NEVER, "nodes leave between slots"
             queue.lane = None
             self.flush(queue, reason)
 
@@ -222,11 +223,6 @@ class Queues:
             self._lane_numbers[queue.number] = number
         return lane
 
-    def _ring(self, asn: int) -> None:
-        self.rung.append(asn)
-        env = self._env
-        env.schedule(self._slot_alarm, NORMAL, asn * self._slot_us + self._slot_us // 2 - env.now)
-
     def _bind(self, bookings: Bookings) -> None:
         self.bookings, box = bookings, boxed_bookings(bookings)
         self._book_frame, self._release = bound(book_frame, box, 0, 0, 0, 0), bound(release, box, 0)
@@ -235,5 +231,5 @@ class Queues:
             column(bookings.queues, "cell_lane"),
         )
         self._calendar = bookings.calendar.data
-        self._booked_slots = self._calendar[len(bookings.queues) :]
+        self._booked_us = self._calendar[len(bookings.queues) :]
         self._grown()

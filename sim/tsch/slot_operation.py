@@ -28,7 +28,7 @@ from ..environment.air import Air, ack_chance, add_signal, clear, decodes, is_co
 from ..environment.channel_links import AUDIBLE_PDR
 from ..environment.compiled_rule import NO_ROW
 from ..environment.link_rows import LISTENER, PDR, RSSI_DBM, SENDER
-from .bookings import EARLIEST, Bookings, QueueHead, back_off, book, take_due
+from .bookings import EARLIEST, Bookings, QueueHead, back_off, book, take_earliest
 from .radio_time import Tariff, charge_answer, charge_hearer, charge_sender, skip_cell
 from .timekeeping import Timekeeping, ahead_us, take_time
 
@@ -139,9 +139,10 @@ def boxed_state(state: SlotState) -> Box[SlotState]:
 
 
 @compiled
-def play_slot(box: Box[SlotState], asn: int, now_us: int, has_reservations: bool, is_traced: bool) -> int:
-    """Play the earliest booked slot, and return how much news there is."""
-    return _play_slot(box.contents, _Slot(asn, now_us, has_reservations, is_traced))
+def play_slot(box: Box[SlotState], now_us: int, has_reservations: bool, is_traced: bool) -> int:
+    """Play a slot before which none is booked, and return how much news there is."""
+    state = box.contents
+    return _play_slot(state, _Slot(now_us // state.bookings.slot_us, now_us, has_reservations, is_traced))
 
 
 @compiled
@@ -187,8 +188,8 @@ def _turn_to(state: SlotState, asn: int) -> None:
 def _choose_senders(state: SlotState, slot: _Slot) -> int:
     """Enter those that send in this slot in `senders`, and return how many they are."""
     bookings, senders, count = state.bookings, state.senders[slot.asn % REMEMBERED_SLOTS], 0
-    while bookings.calendar[EARLIEST] == slot.asn:
-        number = take_due(bookings.calendar, slot.asn)
+    while bookings.calendar[EARLIEST] == slot.now_us:
+        number = take_earliest(bookings.calendar)
         node = bookings.queues[number].node
         radio = state.radios[node]
         if _is_reserved(state, slot, node):
@@ -199,7 +200,7 @@ def _choose_senders(state: SlotState, slot: _Slot) -> int:
             continue
         elif _precedence(bookings, number) < _precedence(bookings, radio.queue):
             radio.queue, number = number, radio.queue
-        book(bookings, number, slot.asn + 1)
+        book(bookings, number, slot.now_us)
     for at in range(count):
         channel = _channel_at(state, slot, _queue_of(state, senders[at, 0]).channel_offset)
         state.radios[senders[at, 0]].channel = senders[at, 1] = channel
@@ -339,7 +340,7 @@ def _conclude(state: SlotState, slot: _Slot, number: int, outcome: int, rssi_dbm
         back_off(bookings, queue)
     is_last = outcome == ACKNOWLEDGED or queue.attempts > state.retries
     if outcome == MISSED and not (is_last or slot.is_traced or bookings.lanes.rows[queue.cell_lane].reports):
-        book(bookings, number, slot.asn + 1)
+        book(bookings, number, slot.now_us)
         return news
     _tell(state.news[news], outcome, number, queue.attempts, rssi_dbm)
     if is_last:

@@ -46,6 +46,7 @@ from .state import BeaconEvents, MacState, Queue, Upper
 from .timekeeping import Timekeeping
 
 _NEWS = Struct("qqqd")
+_NEWS_BYTES = _NEWS.size
 _TRAFFIC, _DUPLICATES = Kind.TRAFFIC, Count.DUPLICATES
 
 NewsItems = Iterator[tuple[int, int, int, float]]
@@ -146,40 +147,42 @@ class Tsch:
             present_rows=np.zeros(len(cells.slotframes), np.int64),
         )
         box = boxed_state(self._state)
-        self._play_slot = bound(play_slot, box, 0, 0, False, False)
+        self._play_slot = bound(play_slot, box, 0, False, False)
         self._skip_reserved_cells = bound(skip_reserved_cells, box, 0)
 
     def _run_slot(self, alarm: Event) -> None:
         alarm.callbacks = self._slot_callbacks  # it is on SimPy's calendar for later slots too
         queues, is_traced = self.queues, self._trace.frame is not None
-        asn = queues.rung.pop()
-        now_us = asn * self._slot_us + self._slot_us // 2
+        now_us = queues.rung.pop()
         if self._medium.air(now_us) is not self._bound_air:
             self._bind()
-        if reserved := self._reservations.by_slot.get(asn):
-            self._reserved[:] = b"".join([packed(radios, len(self.nodes)) for radios in reserved])
-        news = _NEWS.iter_unpack(
-            self._news[: _NEWS.size * self._play_slot(asn, now_us, reserved is not None, is_traced)]
-        )
+        has_reservations = self._load_reservations(now_us) if self._reservations.by_slot else False
+        news = _NEWS.iter_unpack(self._news[: _NEWS_BYTES * self._play_slot(now_us, has_reservations, is_traced)])
         for kind, number, count, rssi_dbm in news:
             queue = queues.by_number[number]
-            frame = queue.frames[0]
-            frame.attempts = 1 if kind == SENT_TO_ALL else count
             if is_traced:
-                self._observe(queue, asn, kind not in (MISSED, SENT_TO_ALL))
+                self._observe(queue, kind, count, now_us)
             if kind != SENT_TO_ALL:
-                self._conclude(queue, frame, kind, rssi_dbm, now_us)
-                continue
-            queues.turn_to_next(queue, now_us)
-            if queue.neighbour != BEACON:
-                self._spread(queue.node, frame, islice(news, count))
-            elif count:
-                self._beacon(queue.node.index, now_us, islice(news, count))
-        queues.ring_for_earliest()
+                self._conclude(queue, kind, count, rssi_dbm, now_us)
+            elif queue.neighbour != BEACON:
+                self._spread(queue.node, queues.turn_to_next(queue, now_us), islice(news, count))
+            else:
+                queues.turn_to_next(queue, now_us)
+                if count:
+                    self._beacon(queue.node.index, now_us, islice(news, count))
+        queues.ring_for_earliest(now_us)
 
-    def _conclude(self, queue: Queue, frame: Frame, outcome: int, rssi_dbm: float, now_us: int) -> None:
+    def _load_reservations(self, now_us: int) -> bool:
+        """Give compiled code those of this slot, and say whether there are any."""
+        if reserved := self._reservations.by_slot.get(now_us // self._slot_us):
+            self._reserved[:] = b"".join([packed(radios, len(self.nodes)) for radios in reserved])
+        return reserved is not None
+
+    def _conclude(self, queue: Queue, outcome: int, attempts: int, rssi_dbm: float, now_us: int) -> None:
         """Hand over a unicast if it arrived. Then book another attempt, or turn to the next frame."""
         node, receiver, acknowledged = queue.node, queue.neighbour, outcome == ACKNOWLEDGED
+        frame = queue.frames[0]
+        frame.attempts = attempts
         lane = self.queues.lane_of_cell(queue) if queue.booked.reports else None
         if outcome != MISSED:
             self.nodes[receiver].heard_us[node.index] = now_us
@@ -189,8 +192,7 @@ class Tsch:
                 frame.received = True
                 if not frame.reassembly or frame.reassembly.completed_by_one():
                     self._upper.received(receiver, node.index, frame.packet, rssi_dbm)
-        finished = acknowledged or frame.attempts > self._retries
-        if finished:
+        if finished := acknowledged or attempts > self._retries:
             self.queues.turn_to_next(queue, now_us)
         else:
             self.queues.book(queue, now_us)
@@ -221,10 +223,11 @@ class Tsch:
         if packet.kind is _TRAFFIC:
             self._upper.spread(node.index, packet)
 
-    def _observe(self, queue: Queue, asn: int, answered: bool) -> None:
+    def _observe(self, queue: Queue, kind: int, count: int, now_us: int) -> None:
         assert self._trace.frame
-        frame, start_us = queue.frames[0], asn * self._slot_us + TX_OFFSET_US
-        ack_us = start_us + frame.air_us + ACK_DELAY_US if answered else None
+        frame, asn = queue.frames[0], now_us // self._slot_us
+        frame.attempts, start_us = 1 if kind == SENT_TO_ALL else count, asn * self._slot_us + TX_OFFSET_US
+        ack_us = None if kind in (MISSED, SENT_TO_ALL) else start_us + frame.air_us + ACK_DELAY_US
         channel = self._channels[queue.node.index]
         self._trace.frame(
             Transmission(start_us, asn, channel, queue.node.index, queue.neighbour, frame, ack_us)

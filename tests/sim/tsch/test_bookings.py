@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tagloom.sim.schedules.cells import ReceiveCells, Slotframe
-from tagloom.sim.tsch.bookings import EARLIEST, NEVER, _enter, take_due, wider_calendar
+from tagloom.sim.tsch.bookings import EARLIEST, NEVER, _enter, take_earliest, wider_calendar
 from tagloom.sim.tsch.lanes import LaneTable, find_cell
 
 
@@ -80,4 +80,4 @@ def test_the_calendar_gives_bookings_in_order_of_time_while_it_grows(seed):
         booked[number] = due
         assert calendar[EARLIEST] == (earliest := min(booked.values()))
         if random.random() < 0.3:
-            assert booked.pop(take_due(calendar, earliest)) == earliest
+            assert booked.pop(take_earliest(calendar)) == earliest
