@@ -20,14 +20,13 @@ from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
-import simpy
 from targets import verdict
 
 from tagloom.control.record import Cause, Record
 from tagloom.network import Network
-from tagloom.network.generators import grid_network
+from tagloom.network.generators import grid_network, random_tags
 from tagloom.radio.settings import RadioSettings
-from tagloom.sim.mesh import Mesh
+from tagloom.sim import Setup, simulate
 from tagloom.sim.settings import RplSettings, TrafficSettings, TschSettings
 
 SHAPES = {25: (5, 5), 100: (10, 10), 300: (20, 15), 1000: (40, 25)}
@@ -56,25 +55,24 @@ class Run:
     delivery: float
 
 
-def simulate(workload: Workload, seed: int) -> Record:
-    env, chatty = simpy.Environment(), workload.period_s == 60
-    mesh = Mesh(
-        env,
-        workload.network(),
+def record_of(workload: Workload, seed: int) -> Record:
+    network, chatty = workload.network(), workload.period_s == 60
+    setup = Setup(
+        network,
+        random_tags(network, 0, seed),
+        seed,
         DURATION_S,
         # As in TSCH-Sim: perfect clocks, beacons that end no silence, and its own RPL.
-        TschSettings(schedule=workload.schedule, drift_ppm=0, beacons_resync=False),
-        RplSettings(profile="tsch-sim", probing=chatty, dao_ack=chatty, initial_etx="rssi"),
-        TrafficSettings(period_s=workload.period_s, payload_bytes=60, start_s=START_S, stop_s=STOP_S),
-        seed=seed,
+        tsch=TschSettings(schedule=workload.schedule, drift_ppm=0, beacons_resync=False),
+        rpl=RplSettings(profile="tsch-sim", probing=chatty, dao_ack=chatty, initial_etx="rssi"),
+        traffic=TrafficSettings(period_s=workload.period_s, payload_bytes=60, start_s=START_S, stop_s=STOP_S),
     )
-    env.run(until=mesh.end_us)
-    return mesh.record()
+    return simulate(setup)
 
 
 def run_ours(workload: Workload, seed: int) -> Run:
     start_s = time.process_time()
-    record = simulate(workload, seed)
+    record = record_of(workload, seed)
     delivery = record.packets.delivered / record.packets.generated
     return Run(time.process_time() - start_s, record.transmissions, delivery)
 
@@ -139,7 +137,7 @@ def calibration(full: bool) -> None:
         ("minimal", (3.0, 3.3), (0.12, 0.22)),
         ("orchestra", (1.9, 2.2), (0.22, 0.33)),
     ):
-        records = [simulate(Workload(25, schedule), seed) for seed in range(1, 11)]
+        records = [record_of(Workload(25, schedule), seed) for seed in range(1, 11)]
         on_us = mean(record.radio_us[1:, : Cause.SCANNING].sum() / 24 for record in records)
         on_us *= (
             2200 / 2450

@@ -15,7 +15,6 @@ from ..core.addresses import NodeIndex
 from ..core.nodesets import NodeSet, members, node_set
 from ..core.timer import SECOND_US, call_at
 from ..environment.channel_links import ChannelLinks
-from ..rpl.routes import MAX_HOPS
 from .association import Association
 from .layers import Junction, Layers
 from .states import Application, NodeStates
@@ -73,11 +72,12 @@ class OrphanWatch(Junction):
         if now_us >= self._connected_until_us:
             states, clocks = self._states, self._layers.tsch.clocks
             audible, reach_us = self._links.audible, self._layers.settings.guard_us / 2
+            errors_us = [clocks.error_us(other, now_us) for other in range(len(audible))]
             frontier = [root for root in states.roots if states.running[root]]
             connected = node_set(frontier)
             for near in frontier:
                 for far in members(audible[near] & ~connected):
-                    apart_us = abs(clocks.error_us(near, now_us) - clocks.error_us(far, now_us))
+                    apart_us = abs(errors_us[near] - errors_us[far])
                     if states.running[far] and audible[far] >> near & 1 and apart_us <= reach_us:
                         connected |= 1 << far
                         frontier.append(far)
@@ -85,12 +85,10 @@ class OrphanWatch(Junction):
         return not self._connected >> node & 1
 
     def _leads_to_root(self, node: NodeIndex) -> bool:
-        states, parents, hop, passed = self._states, self._states.parents, node, {node}
-        while (parent := parents[hop]) is not None:
-            if parent in passed or len(passed) > MAX_HOPS:
+        states, hop, passed = self._states, node, {node}
+        while hop not in states.rooted and not (hop in states.roots and states.running[hop]):
+            if (hop := states.parents[hop]) is None or hop in passed:
                 return False
-            passed.add(hop := parent)
-        if hop in states.roots and states.running[hop]:
-            states.rooted.add(node)
-            return True
-        return False
+            passed.add(hop)
+        states.rooted |= passed
+        return True

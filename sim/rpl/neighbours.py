@@ -1,5 +1,6 @@
 """What RPL knows of a neighbour: its rank, the link's ETX, and the cost of the path through it."""
 
+from math import floor
 from typing import Any
 
 from ..core.timer import SECOND_US
@@ -64,9 +65,9 @@ class Neighbour:
             self.fresh_until_us = now_us + _FRESH_US
         elif frames >= _FRESH_FRAMES:
             self.fresh_until_us = min(now_us + _FRESH_US, self._halved_us)
-        percent = 10 if frames >= _FRESH_FRAMES else 25
+        percent = 10.0 if frames >= _FRESH_FRAMES else 25.0
         # Contiki-NG counts in 128ths and rounds down, which keeps a busy link's ETX about 0.04 lower.
-        self.etx = 128 * (self.etx * (100 - percent) + sample * percent) // 100 / 128
+        self.etx = floor(128.0 * (self.etx * (100.0 - percent) + sample * percent) / 100.0) / 128
 
     def appraise(self, objective: Objective, node: RoutingNode) -> None:
         """Bring `cost` and `rank_via` up to date."""

@@ -32,6 +32,7 @@ def _tuned(
     given = {"hysteresis": hysteresis, "max_etx": max_etx, "lasting_wins": lasting_wins}
     for name in (*given, "min_hop_rank", "max_cost"):  # an instance's own attributes are read faster
         setattr(tuned, name, getattr(objective, name) if given.get(name) is None else given[name])
+    tuned.max_etx = float(tuned.max_etx)  # it is compared faster with an ETX
     return tuned
 
 

@@ -20,8 +20,8 @@ should change. The best candidate wins if it beats the parent by the objective's
 has been better for ten minutes. A candidate whose link is stale is probed before it is trusted.
 
 Searching all neighbours after every frame would be costly. Each search leaves bounds on the neighbours other
-than the parent, and the next is made only when a change could give it another outcome. A test checks that a run
-is the same with and without this shortcut.
+than the parent, and the next is made only when a change could give it another outcome. A test checks that a
+run is the same with and without this shortcut.
 
 A user's objective may depend on anything, such as the node's own queue. `OwnRouter` therefore appraises every
 neighbour anew at each change, and always searches.
@@ -48,6 +48,8 @@ _BETTER_FOR_US = 600 * SECOND_US
 _LEAVE_AFTER_US = 300 * SECOND_US
 _URGENT_PROBE_US = 4 * SECOND_US
 _RSSI_WEIGHT = 0.1  # EWMA_ALPHA of Contiki-NG's link statistics
+_NO_CEILING = INFINITE_RANK - 1
+_DIO = Kind.DIO  # a global is found faster than an enumeration's member
 _RANK_VIA, _LAST_USE = attrgetter("rank_via"), attrgetter("sent_us")
 _COST = attrgetter("cost")
 
@@ -61,6 +63,7 @@ class Router:
     __slots__ = (
         "_advertised_rank",
         "_better_rank",
+        "_ceiling",
         "_challenged",
         "_context",
         "_dios",
@@ -71,7 +74,6 @@ class Router:
         "_hop_rank",
         "_lasting_from_us",
         "_leave_timer",
-        "_lowest_rank",
         "_max_increase",
         "_objective",
         "_packets",
@@ -128,12 +130,14 @@ class Router:
         self._max_increase = hops * self._hop_rank or INFINITE_RANK
         self._dios_per_refresh = profile.dios_per_refresh[bool(settings.dao_ack)] if is_root else 0
         self._dios = 0
-        self._lowest_rank = self._advertised_rank = INFINITE_RANK
+        self._advertised_rank = INFINITE_RANK
+        self._ceiling = _NO_CEILING
+        """The highest rank that the node may take without a local repair (RFC 6550, 8.2.2.4)."""
         # Bounds over the neighbours other than the parent, which spare most searches among them.
         self._rival_cost = INFINITE_RANK
         """None costs less."""
         self._better_rank, self._worse_rank = 0, INFINITE_RANK
-        """Each gives a rank of at most the first and counts as better, or of at least the second and does not."""
+        """Those that count as better give at most the first rank, and the others at least the second."""
         self._lasting_from_us = inf
         """Until then none has been better for long enough."""
         self._challenged = False
@@ -280,7 +284,7 @@ class Router:
         self._forget(0)
         self._unlisted = set(self.neighbours)
         self._adopt(None)
-        self._lowest_rank = INFINITE_RANK
+        self._ceiling = _NO_CEILING
 
     def new_version(self, version: int) -> None:
         """A root starts a global repair."""
@@ -297,7 +301,7 @@ class Router:
     def _send_dio(self, neighbour: int, metric: Any, metric_bytes: int) -> None:
         length = metric_bytes + (DIO_BYTES if neighbour == BROADCAST else UNICAST_DIO_BYTES)
         dio = Dio(self.rank, self.version, self.dtsn, metric)
-        self._packets.send(self.index, neighbour, Packet(Kind.DIO, self.index, neighbour, dio, (length,)))
+        self._packets.send(self.index, neighbour, Packet(_DIO, self.index, neighbour, dio, (length,)))
 
     def _between(self, span_us: tuple[int, int]) -> float:
         return span_us[0] + (span_us[1] - span_us[0]) * self._random()
@@ -323,7 +327,7 @@ class Router:
             return False
         self.version = version
         self._forget(0)
-        self._lowest_rank = INFINITE_RANK
+        self._ceiling = _NO_CEILING
         self.solicited()
         return True
 
@@ -340,7 +344,7 @@ class Router:
         if parent is None or self._may_have_better_parent(parent, now_us):
             self._adopt(self._choose(now_us))
         elif parent.rank_via != self.rank:
-            if parent.rank_via <= self._ceiling():
+            if parent.rank_via <= self._ceiling:
                 self._take_rank(parent.rank_via)
             else:
                 self._adopt(self._choose(now_us))
@@ -353,14 +357,12 @@ class Router:
             or (now_us >= parent.fresh_until_us and self._probing)
             or (
                 self._objective.lasting_wins
-                and (now_us > self._lasting_from_us or not self._better_rank < parent.rank_via <= self._worse_rank)
+                and (
+                    now_us > self._lasting_from_us
+                    or not self._better_rank < parent.rank_via <= self._worse_rank
+                )
             )
         )
-
-    def _ceiling(self) -> int:
-        """The highest rank that the node may take without a local repair (RFC 6550, 8.2.2.4)."""
-        ceiling = self._lowest_rank + self._max_increase
-        return ceiling if ceiling < INFINITE_RANK else INFINITE_RANK - 1
 
     def _choose(self, now_us: int) -> Neighbour | None:
         """The best candidate, if its link is fresh. Otherwise it is probed, and the best fresh one serves."""
@@ -383,12 +385,11 @@ class Router:
 
     def _start_over(self) -> list[Neighbour]:
         """RPL Classic takes even a descendant, but none beyond the limit on rank, which ends a loop."""
-        ceiling = self._ceiling()
-        return [neighbour for neighbour in self.neighbours.values() if neighbour.rank_via <= ceiling]
+        return [neighbour for neighbour in self.neighbours.values() if neighbour.rank_via <= self._ceiling]
 
     def _candidates(self, now_us: int) -> list[Neighbour]:
         """The neighbours that could be the parent. Also renews the bounds on rivals, and who is better."""
-        parent, ceiling = self.parent, self._ceiling()
+        parent, ceiling = self.parent, self._ceiling
         if parent is not None and parent.rank_via <= ceiling:
             rank, highest = parent.rank_via, parent.rank_via - self._hop_rank
             if self._objective.has_surcharge:
@@ -436,7 +437,7 @@ class Router:
             if old is not None:
                 self._detach(old)
             else:  # RPL Lite lifts its limit on the rank only once a further search has failed
-                self._lowest_rank = INFINITE_RANK
+                self._ceiling = _NO_CEILING
             return
         if old is not None and old.etx > self._objective.max_etx and parent.rank > self.rank:
             self.etx_detachments += 1
@@ -445,7 +446,7 @@ class Router:
         if parent is not old:
             self._challenged = True
             if old is None:
-                self._lowest_rank = self.rank
+                self._ceiling = min(self.rank + self._max_increase, _NO_CEILING)
                 self.advertising = not self._profile.cautious
                 self.trickle.stop()
                 self._leave_timer.stop()
@@ -455,8 +456,8 @@ class Router:
 
     def _take_rank(self, rank: int) -> None:
         self.rank = rank
-        if rank < self._lowest_rank:
-            self._lowest_rank = rank
+        if rank + self._max_increase < self._ceiling:
+            self._ceiling = rank + self._max_increase
         if self._profile.announces_parents or not self.advertising:
             return
         if abs(rank - self._advertised_rank) > _SIGNIFICANT_HOPS * self._hop_rank:
@@ -467,7 +468,7 @@ class Router:
         """Offer no more routes, and ask for DIOs."""
         if self._profile.avoids_descendants:
             self._forget(min(self.rank, self._advertised_rank) + self._hop_rank)
-            self._lowest_rank = INFINITE_RANK
+            self._ceiling = _NO_CEILING
         if not self._profile.poisons:
             self.advertising = False
             self.trickle.stop()
@@ -493,7 +494,7 @@ class Router:
 
     def _leave(self) -> None:
         self.neighbours.clear()
-        self._lowest_rank = INFINITE_RANK
+        self._ceiling = _NO_CEILING
         self.rank = INFINITE_RANK
         self.advertising = False
         self._urgent = None

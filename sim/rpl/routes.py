@@ -35,6 +35,7 @@ _DAO_TIMEOUT_S = 5
 _DAO_SENDS = 5
 _NO_PATH_US = 60 * SECOND_US
 _EARLY_US = 120 * SECOND_US
+_DAO, _DAO_ACK = Kind.DAO, Kind.DAO_ACK  # globals are found faster than an enumeration's members
 
 RouteTable = dict[int, tuple[int, int]]
 """For each target, a node (the next hop, or the target's parent) and when the entry expires."""
@@ -213,10 +214,10 @@ class Storing(Routes):
             self._send_ack(node, child, dao)
 
     def _send_ack(self, node: int, child: int, dao: Dao) -> None:
-        self._packets.send(node, child, Packet(Kind.DAO_ACK, node, child, dao, (DAO_ACK_BYTES,)))
+        self._packets.send(node, child, Packet(_DAO_ACK, node, child, dao, (DAO_ACK_BYTES,)))
 
     def _send(self, node: int, parent: int, dao: Dao) -> None:
-        self._packets.send(node, parent, Packet(Kind.DAO, node, parent, dao, (DAO_BYTES,)))
+        self._packets.send(node, parent, Packet(_DAO, node, parent, dao, (DAO_BYTES,)))
 
     def _child_towards(self, node: int, target: int) -> int | None:
         child, expiry_us = self._tables[node].get(target, (0, 0))
@@ -303,12 +304,12 @@ class NonStoring(Routes):
         if self._acknowledged and (route := self.route(dao.target)):
             root, via = route
             ack = Packet(
-                Kind.DAO_ACK, root, dao.target, dao, routed_dao_ack_frames(len(via)), routed=True, via=via
+                _DAO_ACK, root, dao.target, dao, routed_dao_ack_frames(len(via)), routed=True, via=via
             )
             self._packets.forward(root, ack)
 
     def _send(self, node: int, parent: int, dao: Dao) -> None:
-        self._packets.forward(node, Packet(Kind.DAO, node, ROOT, dao, (ROUTED_DAO_BYTES,), routed=True))
+        self._packets.forward(node, Packet(_DAO, node, ROOT, dao, (ROUTED_DAO_BYTES,), routed=True))
 
 
 class PlannedRoutes(NonStoring):

@@ -9,11 +9,11 @@ there. Two things differ:
   both.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from ...common.errors import SettingError
-from ..core.nodesets import members
+from ..core.nodesets import NodeSet, members, node_set
 from ..core.packet import BEACON, BROADCAST
 from .base import Schedule
 from .cells import Cell, Lane
@@ -51,6 +51,8 @@ class Orchestra(Schedule):
         self._hashes = [number % 256 for number in self.numbers]
         self._confirmed: set[int] = set()
         self._unicast_lane = lru_cache(_LANES_PER_NODE * len(self.numbers))(self._make_lane)
+        self._beacon_lane = cache(self._make_beacon_lane)
+        self._slots_towards = lru_cache(_LANES_PER_NODE * len(self.numbers))(self._find_slots_towards)
         self._children: list[set[int]] = [set() for _ in self.numbers]
         # Beacon cells can fall on any slot, so they cannot be kept: they yield to tag reads.
         self.kept = ((rules.common_slots, frozenset({0})),)
@@ -80,13 +82,17 @@ class Orchestra(Schedule):
 
     def lane(self, node: int, neighbour: int) -> Lane:
         if neighbour == BEACON:
-            return self._beacons.lane([(self._hashes[node], self._beacon_offset)], shared=False)
+            return self._beacon_lane(node)
         if self._rules.root_rule and neighbour in self.mesh.roots:
             return self._to_root.lane([(self._hashes[node], self._offset(neighbour))])
         if neighbour == BROADCAST:
             return self._common.lane([(0, self._common_offset)])
-        slots = tuple(self._sending_slots(node))
-        return self._unicast_lane(node, neighbour, self._listens_for(neighbour, node), slots)
+        return self._unicast_lane(
+            node, neighbour, self._listens_for(neighbour, node), self._sending_slots(node)
+        )
+
+    def _make_beacon_lane(self, node: int) -> Lane:
+        return self._beacons.lane([(self._hashes[node], self._beacon_offset)], shared=False)
 
     def _make_lane(self, node: int, neighbour: int, has_cell: bool, sending_slots: tuple[int, ...]) -> Lane:
         # In Contiki-NG these cells are for no neighbour in particular, so each one counts down every backoff.
@@ -136,15 +142,17 @@ class Orchestra(Schedule):
                 for cell in self._cells(sender, node):
                     self._unicast.listen(node, *cell)
 
-    def _sending_slots(self, node: int) -> list[int]:
+    def _sending_slots(self, node: int) -> tuple[int, ...]:
         """The non-storing rule has a cell to every neighbour, and the others to parent and children."""
         if self._storing:
-            peers = self._family(node)
-        elif self._is_survey:
-            return list(range(self._rules.unicast_slots))
-        else:
-            peers = members(self.mesh.medium.links_on(self.hopping[0]).audible[node])
-        return sorted({self._cells(node, peer)[0][0] % self._rules.unicast_slots for peer in peers})
+            return self._slots_towards(node, node_set(self._family(node)))
+        if self._is_survey:
+            return tuple(range(self._rules.unicast_slots))
+        return self._slots_towards(node, self.mesh.medium.links_on(self.hopping[0]).audible[node])
+
+    def _find_slots_towards(self, node: int, peers: NodeSet) -> tuple[int, ...]:
+        slots = {self._cells(node, peer)[0][0] % self._rules.unicast_slots for peer in members(peers)}
+        return tuple(sorted(slots))
 
     def _family(self, node: int) -> list[int]:
         parent = self.mesh.parent(node)

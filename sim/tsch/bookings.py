@@ -68,7 +68,7 @@ def wider_calendar(calendar: Ints) -> Ints:
 
 @helper
 def book(bookings: Bookings, number: int, now_us: int) -> int:
-    """Book the queue's first cell after the present slot and after its backoff, and return that cell's time."""
+    """Book the queue's first cell after the present slot and its backoff, and return that cell's time."""
     queue, (rows, numbers), asn = bookings.queues[number], bookings.lanes, now_us // bookings.slot_us + 1
     queue.cell_lane = queue.lane
     if rows[queue.lane].fallback != NONE and queue.attempts % _FALLBACK_EVERY == _FALLBACK_EVERY - 1:

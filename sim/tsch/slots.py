@@ -157,7 +157,9 @@ class Tsch:
         if self._medium.air(now_us) is not self._bound_air:
             self._bind()
         has_reservations = self._load_reservations(now_us) if self._reservations.by_slot else False
-        news = _NEWS.iter_unpack(self._news[: _NEWS_BYTES * self._play_slot(now_us, has_reservations, is_traced)])
+        news = _NEWS.iter_unpack(
+            self._news[: _NEWS_BYTES * self._play_slot(now_us, has_reservations, is_traced)]
+        )
         for kind, number, count, rssi_dbm in news:
             queue = queues.by_number[number]
             if is_traced:

@@ -1,9 +1,10 @@
 from random import Random
 
+import pytest
 import simpy
 
 from tagloom.sim.account.timeline import Timeline
-from tagloom.sim.core.timer import Timer, call_at
+from tagloom.sim.core.timer import Timer, Watchdog, call_at
 from tagloom.sim.rpl.trickle import Trickle
 from tagloom.sim.settings import RplSettings
 
@@ -62,3 +63,29 @@ def test_a_timeline_of_a_year_has_200_rows_that_add_up():
     columns = timeline.columns()
     assert len(columns["time_s"]) == 200
     assert sum(columns["seconds"]) == columns["time_s"][-1] == 365 * 86_400
+
+
+@pytest.mark.parametrize("kind", [Timer, Watchdog])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_timer_fires_once_for_each_start_that_is_left_to_run_out(kind, seed):
+    random, env, fired = Random(seed), simpy.Environment(), []
+    timer = kind(env, lambda: fired.append(env.now))
+    # Commands come at even times and waits are odd, so none ends just as a command comes.
+    times = sorted(random.sample(range(0, 4000, 2), 200))
+    waits = [random.choice([None, 1, 5, 21, 301]) for _ in times]
+    for time, wait in zip(times, waits, strict=True):
+        call_at(env, time, timer.stop if wait is None else lambda wait=wait: timer.start(wait))
+    env.run()
+    starts = zip(times, waits, [*times[1:], 10**6], strict=True)
+    assert fired == [time + wait for time, wait, next_time in starts if wait and time + wait < next_time]
+
+
+def test_a_watchdog_that_is_put_off_adds_nothing_to_the_calendar():
+    env, steps = simpy.Environment(), 0
+    watchdog = Watchdog(env, lambda: None)
+    for wait in range(100, 200):
+        watchdog.start(wait)
+    while env.peek() < float("inf"):
+        env.step()
+        steps += 1
+    assert (steps, env.now) == (2, 199)

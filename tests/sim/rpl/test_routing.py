@@ -183,7 +183,9 @@ def test_a_network_too_deep_for_source_routes_is_served_by_default_and_foretold_
     assert "19 hops from a root, and routes reach only 17" in forced.warnings[0]
 
 
-@pytest.mark.parametrize("rpl", [{"profile": "lite"}, {"profile": "classic"}, {"objective": "of0"}])
+@pytest.mark.parametrize(
+    "rpl", [{"profile": "lite"}, {"profile": "classic"}, {"profile": "tsch-sim"}, {"objective": "of0"}]
+)
 def test_sparing_searches_for_a_parent_changes_nothing(lattice, meshed, monkeypatch, rpl):
     def run():
         mesh = meshed(lattice(4, 4, pdr=0.65), 1500, rpl=rpl, traffic={"period_s": 20})
@@ -345,7 +347,7 @@ def test_a_packet_carries_the_rank_that_its_sender_had_when_it_was_queued(wired,
 def test_a_classic_loop_ends_at_the_limit_on_rank(wired, meshed):
     mesh = meshed(wired(*LINE[:2]), 600, rpl={"probing": False})
     router = mesh.stack.routers[1]
-    limit = router._lowest_rank + 7 * 128
+    limit = router.rank + 7 * 128  # on a perfect link the present rank is the lowest so far
     router.distrust(0)
     step = mesh.rank(1) - router.neighbours[2].rank
     router.heard_dio(2, Dio(limit - step, 0, 0), -60)
