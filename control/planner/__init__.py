@@ -25,7 +25,8 @@ from ..shedding import first_slots
 from .airtime import EMITTING_US, READ_US, RESTING_US_PER_S
 from .links import LinkTable
 from .timetable import Timetables, TimetableWriter
-from .tree import WEAR_EXPONENT, Tree
+from .tree import Tree
+from .tree_search import WEAR_EXPONENT
 
 MAINS_CARRIER_COST = 0.05
 """Of a battery node's 1. It is not 0, since every carrier takes a slot."""

@@ -51,7 +51,7 @@ class LinkTable:
         return LinkTable(judged, self.roots, self.crowded)
 
     def usable(self, a: int, b: int) -> bool:
-        return b in self._delivery and min(self.delivery(a, b), self.delivery(b, a)) >= WORST_DELIVERY
+        return b in self._costs[a]
 
     def etx(self, a: int, b: int) -> float:
         """The attempts that an acknowledged frame takes, on average."""
@@ -71,7 +71,7 @@ class LinkTable:
     def reachable(self) -> dict[int, tuple[float, int]]:
         """For each node with a path to a root, that path's cost and next node; nearest first."""
         place = {node: i for i, node in enumerate(self._nodes)}
-        rows = [(place[a], place[b], self._cost(a, b)) for a in self._nodes for b in self._partners[a]]
+        rows = [(place[a], place[b], cost) for a in self._nodes for b, cost in self._costs[a].items()]
         src, dst, cost = np.array(rows, float).reshape(-1, 3).T
         graph = csr_array((cost, (src.astype(np.int32), dst.astype(np.int32))), (len(place), len(place)))
         if not self.roots:
@@ -85,14 +85,18 @@ class LinkTable:
         """The neighbours that are worth trying as a parent. Equally good ones differ from node to node."""
         paths = self.reachable
         ranked = sorted(
-            (paths[b][0] + self._cost(node, b), (b - node) % 0xFFFF, b) for b in self._partners[node]
+            [(paths[b][0] + cost, (b - node) % 0xFFFF, b) for b, cost in self._costs[node].items()]
         )
         return [b for _, _, b in ranked[:MOST_CANDIDATES]]
 
     @cached_property
-    def _partners(self) -> dict[int, list[int]]:
-        return {a: [b for b in self._delivery[a] if self.usable(a, b)] for a in self._nodes}
-
-    def _cost(self, a: int, b: int) -> float:
-        """Squared, so that two good links are preferred to one poor one."""
-        return self.etx(a, b) ** 2
+    def _costs(self) -> dict[int, dict[int, float]]:
+        """Of the usable links: their ETX squared, so that two good ones are preferred to one poor one."""
+        shares = {
+            a: {b: min(share, BEST_DELIVERY) for b, share in own.items() if share >= WORST_DELIVERY}
+            for a, own in self._delivery.items()
+        }
+        return {
+            a: {b: (1 / (share * shares[b][a])) ** 2 for b, share in own.items() if a in shares.get(b, ())}
+            for a, own in shares.items()
+        }

@@ -3,24 +3,24 @@
 A node's *wear* is its radio time in a period times its wear rate, which is 0 on mains. The search lowers the
 sum of wear to the power `WEAR_EXPONENT`: that is ruled by the most worn nodes, and still counts all the
 others. It starts from the previous tree or from shortest paths, and moves one node at a time, with its
-subtree, to the parent that lowers the sum most. Radio time is linear in the readings carried, so a move
-changes only the nodes on the old and the new path, up to where they meet.
+subtree, to the parent that lowers the sum most. `tree_search.py` makes the moves.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cache
-from itertools import accumulate
+from collections.abc import Mapping
 
+import numpy as np
+
+from ...common.kernels import Floats, Ints
 from ...wire.control import BATCH_READINGS
 from .. import slots
 from ..config import Config
-from .airtime import BEAT_US, IDLE_US, READING_US, RECEIVE_US, SEND_US, beat_copies, cycles_in
-from .links import LinkTable
+from .airtime import BEAT_US, IDLE_US, LONGEST_RUN, READING_US, RECEIVE_US, SEND_US, beat_copies, cycles_in
+from .links import MOST_CANDIDATES, LinkTable
 from .transfers import children_of
+from .tree_search import NONE, WEAR_EXPONENT, Forest, hang_all, move_each
 
-# Tuned on the networks of benchmarks/energy.py, but for the last three, which follow from limits.
-WEAR_EXPONENT = 4
+# Tuned on the networks of benchmarks/energy.py.
 MAINS_WEAR_RATE = 0.02
 """What a mains node counts for, so that it too prefers good links and few hops."""
 POOR_LINK_US = 1000
@@ -28,15 +28,9 @@ POOR_LINK_US = 1000
 PASSES = 6
 FIRST_GAIN, REPAIR_GAIN = 0.001, 0.5
 """A move must lower the sum by this share of a typical node's part. In a repair each move costs tables."""
-MOST_CHILDREN = 16
 ROOT_SHARE = 0.4
 """Of a cycle's slots, a root's children may take about this much."""
-DEEPENING_HOPS = 30
-"""No move makes a path longer than this."""
 _SIZING_RISK = 1e-4
-
-_Effect = tuple[int, float, float]
-"""A node on a path, and what a move adds to its radio time: for receiving alone, and with sending on."""
 
 
 class Tree:
@@ -50,127 +44,76 @@ class Tree:
         config: Config,
         previous: Mapping[int, int],
     ) -> None:
-        self._links, self._cycles = links, cycles_in(config.reading.period_s)
-        self._beats = self._cycles * config.beats_in(config.reading.period_s / self._cycles)
-        self._wear_rate = {node: rate or MAINS_WEAR_RATE for node, rate in wear_rate.items()}
         self._gain = REPAIR_GAIN if previous else FIRST_GAIN
-        self._root_slots = ROOT_SHARE * slots.planned_slots(config.plan(), 1)
         self.parents = _mended(previous, links)
-        self._candidates = {node: links.candidates(node) for node, parent in self.parents.items() if parent}
-        self._load = dict(readings)
-        """The readings that each node sends up in a period: its own and its subtree's."""
-        self._children: defaultdict[int, set[int]] = defaultdict(set)
-        self._price, self._copies = cache(self._find_price), cache(self._find_copies)
-        self._relaying_us: defaultdict[int, float] = defaultdict(float)
-        self._own_us: Mapping[int, float] = {}
-        for node, parent in reversed(self.parents.items()):
-            if parent:
-                self._load[parent] += self._load[node]
-                self._children[parent].add(node)
-                _, _, receive_fixed_us, receive_us = self._price(node, parent)
-                self._relaying_us[node] += self._sending_us(node, parent)
-                self._relaying_us[parent] += receive_fixed_us + receive_us * self._load[node]
-        for node in self.parents:
-            self._relaying_us[node] += self._beat_us(node, self._children[node])
+        self._places = {node: place for place, node in enumerate(self.parents)}
+        size, cycles = len(self._places), cycles_in(config.reading.period_s)
+        beats = cycles * config.beats_in(config.reading.period_s / cycles)
+        options, chosen, up, down = self._options(links)
+        self._forest = Forest(
+            options=options,
+            prices_us=_prices_us(up, down, cycles, beats),
+            beat_copies=_copies(down),
+            window_slots=_copies(up) + 2,
+            wear_rate=np.array([wear_rate[node] or MAINS_WEAR_RATE for node in self._places], float),
+            own_us=np.zeros(size),
+            relaying_us=np.zeros(size),
+            load=np.array([readings[node] for node in self._places], float),
+            chosen=np.full(size, NONE),
+            children_by_copies=np.zeros((size, LONGEST_RUN + 1), np.int64),
+            children=np.zeros(size, np.int64),
+            children_slots=np.zeros(size, np.int64),
+            copy_us=float(beats * BEAT_US),
+            root_slots=ROOT_SHARE * slots.planned_slots(config.plan(), 1),
+        )
+        hang_all(self._forest, chosen)
 
     def relaying_us(self, node: int) -> float:
         """The node's radio time in a period for windows and for sending the beat."""
-        return self._relaying_us[node]
+        return float(self._forest.relaying_us[self._places[node]])
 
     def improve(self, own_us: Mapping[int, float]) -> None:
         """Search, given each node's radio time in a period for all that does not depend on the tree."""
-        self._own_us = own_us
-        wear = sorted(self._wear_rate[n] * (own_us[n] + self._relaying_us[n]) for n in self.parents)
-        least_gain = self._gain * wear[len(wear) // 2] ** WEAR_EXPONENT if wear else 0
+        forest, nodes = self._forest, list(self._places)
+        forest.own_us[:] = [own_us[node] for node in nodes]
+        wear = np.sort(forest.wear_rate * (forest.own_us + forest.relaying_us))
+        least_gain = self._gain * float(wear[len(wear) // 2]) ** WEAR_EXPONENT if nodes else 0.0
         for _ in range(PASSES):
-            if not sum(self._move(node, least_gain) for node in self._candidates):
+            if not move_each(forest, least_gain):
                 break
-        self.parents = top_down(self.parents)
+        above = forest.options[np.arange(len(nodes)), forest.chosen].tolist()
+        found = {node: 0 if place == NONE else nodes[place] for node, place in zip(nodes, above, strict=True)}
+        self.parents = top_down({node: found[node] for node in self.parents})
 
-    def _move(self, node: int, least_gain: float) -> bool:
-        old = self.parents[node]
-        # A parent with too many children must lose this one, whatever that costs.
-        best_change = float("inf") if self._is_over_full(old, 0) else -least_gain
-        leaving = list(self._effects(node, old, -1))
-        places = {above: place for place, (above, _, _) in enumerate(leaving)}
-        below = [0.0, *accumulate(self._more_wear(above, whole_us) for above, _, whole_us in leaving)]
-        old_sending_us, best = self._sending_us(node, old), None
-        for parent in self._candidates[node]:
-            if parent == old or self._is_over_full(parent, 1):
-                continue
-            change, hops = self._more_wear(node, self._sending_us(node, parent) - old_sending_us), 0
-            for above, receiving_us, whole_us in self._effects(node, parent, 1):
-                if above == node:
-                    change = float("inf")  # the parent is its own descendant
-                    break
-                if (place := places.get(above)) is not None:  # from here on, the paths are the same
-                    change += below[place] + self._more_wear(above, receiving_us + leaving[place][1])
-                    hops += len(leaving) - place
-                    break
-                change, hops = change + self._more_wear(above, whole_us), hops + 1
-            else:
-                change += below[-1]
-            if change < best_change and hops <= max(len(leaving), DEEPENING_HOPS):
-                best_change, best = change, parent
-        if best is not None:
-            self._hang(node, old, -1)
-            self._hang(node, best, 1)
-        return best is not None
+    def _options(self, links: LinkTable) -> tuple[Ints, Ints, Floats, Floats]:
+        """Each node's possible parents, which of them it has now, and their links' delivery up and down."""
+        shape = len(self._places), MOST_CANDIDATES + 1
+        options, chosen = np.full(shape, NONE), np.full(shape[0], NONE)
+        up, down = np.full((2, *shape), 0.5)  # any delivery will do where there is no option
+        for place, (node, parent) in enumerate(self.parents.items()):
+            if parent:
+                near = list(dict.fromkeys([*links.candidates(node), parent]))
+                options[place, : len(near)] = [self._places[other] for other in near]
+                up[place, : len(near)] = [links.delivery(node, other) for other in near]
+                down[place, : len(near)] = [links.delivery(other, node) for other in near]
+                chosen[place] = near.index(parent)
+        return options, chosen, up, down
 
-    def _effects(self, node: int, parent: int, sign: int) -> Iterator[_Effect]:
-        """What hanging `node` from `parent` does to each node up to the root. A `sign` of -1 takes it off."""
-        load, children = sign * self._load[node], self._children[parent]
-        _, _, receive_fixed_us, receive_us = self._price(node, parent)
-        beat_us = self._beat_us(parent, children ^ {node}) - self._beat_us(parent, children)
-        receiving_us = sign * receive_fixed_us + load * receive_us + beat_us
-        while above := self.parents[parent]:
-            _, send_us, _, receive_us = self._price(parent, above)
-            yield parent, receiving_us, receiving_us + load * send_us
-            parent, receiving_us = above, load * receive_us
-        yield parent, receiving_us, receiving_us
 
-    def _hang(self, node: int, parent: int, sign: int) -> None:
-        self._relaying_us[node] += sign * self._sending_us(node, parent)
-        for above, _, whole_us in self._effects(node, parent, sign):
-            self._relaying_us[above] += whole_us
-            self._load[above] += sign * self._load[node]
-        self._children[parent] ^= {node}
-        self.parents[node] = parent
+def _prices_us(up: Floats, down: Floats, cycles: int, beats: int) -> Floats:
+    """Of links with these deliveries, in a period of so many cycles and beats."""
+    etx = 1 / (up * down)
+    missed_beats_us = beats * IDLE_US * (1 / down - 1)
+    send_fixed_us = cycles * (SEND_US * etx + POOR_LINK_US * etx**2) + missed_beats_us
+    send_each_us = (READING_US + SEND_US / BATCH_READINGS) * etx
+    receive_each_us = (READING_US + RECEIVE_US / BATCH_READINGS) * etx
+    return np.stack([send_fixed_us, send_each_us, cycles * RECEIVE_US / up, receive_each_us], axis=-1)
 
-    def _sending_us(self, child: int, parent: int) -> float:
-        send_fixed_us, send_us, _, _ = self._price(child, parent)
-        return send_fixed_us + send_us * self._load[child]
 
-    def _find_price(self, child: int, parent: int) -> tuple[float, float, float, float]:
-        """A link's cost to the child and to the parent: for each, a fixed part and one for each reading."""
-        etx, up = self._links.etx(child, parent), self._links.delivery(child, parent)
-        missed_beats_us = self._beats * IDLE_US * (1 / self._links.delivery(parent, child) - 1)
-        return (
-            self._cycles * (SEND_US * etx + POOR_LINK_US * etx**2) + missed_beats_us,
-            (READING_US + SEND_US / BATCH_READINGS) * etx,
-            self._cycles * RECEIVE_US / up,
-            (READING_US + RECEIVE_US / BATCH_READINGS) * etx,
-        )
-
-    def _beat_us(self, parent: int, children: set[int]) -> float:
-        if not children or not self.parents[parent]:
-            return 0.0  # a root's beat is sent in any case
-        return self._beats * BEAT_US * max([self._copies(parent, child) for child in children])
-
-    def _find_copies(self, parent: int, child: int) -> int:
-        return beat_copies(self._links.delivery(parent, child), _SIZING_RISK)
-
-    def _is_over_full(self, parent: int, more: int) -> bool:
-        children = self._children[parent]
-        if self.parents[parent] or len(children) + more <= MOST_CHILDREN:
-            return len(children) + more > MOST_CHILDREN
-        typical = self._links.delivery(next(iter(children)), parent)
-        return (len(children) + more) * (beat_copies(typical, _SIZING_RISK) + 2) > self._root_slots
-
-    def _more_wear(self, node: int, more_us: float) -> float:
-        """What so much more radio time adds to the node's part of the sum."""
-        rate, spent_us = self._wear_rate[node], self._own_us[node] + self._relaying_us[node]
-        return (rate * (spent_us + more_us)) ** WEAR_EXPONENT - (rate * spent_us) ** WEAR_EXPONENT
+def _copies(delivery: Floats) -> Ints:
+    shares, which = np.unique(delivery, return_inverse=True)
+    copies = np.array([beat_copies(share, _SIZING_RISK) for share in shares.tolist()], np.int64)
+    return copies[which].reshape(delivery.shape)
 
 
 def top_down(parents: Mapping[int, int]) -> dict[int, int]:

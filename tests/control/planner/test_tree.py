@@ -4,7 +4,8 @@ from random import Random
 
 import pytest
 
-from tagloom.control.planner.tree import MAINS_WEAR_RATE, MOST_CHILDREN, WEAR_EXPONENT, Tree, top_down
+from tagloom.control.planner.tree import MAINS_WEAR_RATE, Tree, top_down
+from tagloom.control.planner.tree_search import MOST_CHILDREN, WEAR_EXPONENT
 
 OWN_US = 30_000
 FAN = {(1, 2): 0.9, (1, 3): 0.9} | {(relay, leaf): 0.9 for relay in (2, 3) for leaf in range(4, 12)}
