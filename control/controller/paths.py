@@ -58,7 +58,7 @@ class Paths:
             self._named[last_hop, address] = 1
         self._last_hops[address], self._stale = last_hop, True
         self._wrong |= not last_hop
-        if address not in self._before:
+        if old and address not in self._before:
             self._routes.clear()
         return True
 
@@ -93,7 +93,7 @@ class Paths:
             self._find()
             self._found_asn, self._stale, self._wrong = asn, False, False
             self._routes.clear()
-        if address not in self._routes:
+        if not self._routes.get(address):
             self._routes[address] = self._follow_back(address)
         return self._routes[address]
 
@@ -101,7 +101,6 @@ class Paths:
         """A node without a route takes this one until the next search."""
         if address not in self._before and last_hop in self._before:
             self._before[address] = last_hop
-            self._routes.clear()
 
     def _follow_back(self, address: int) -> list[int]:
         route: dict[int, None] = {}

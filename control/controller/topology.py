@@ -288,15 +288,15 @@ class Topology:
 
     def _unseen_mw(self, index: Mapping[int, int], size: int) -> csr_array:
         """A full table has dropped senders that still disturb. Each may be as strong as the weakest kept."""
-        rows = []
-        for dst in sorted(self.full & index.keys()):
-            kept = self.heard[dst]
-            weakest_mw = linear(min(kept.values(), default=-np.inf))
-            rows += [
-                (i, index[dst], weakest_mw) for src, i in index.items() if src != dst and src not in kept
-            ]
-        src, dst, power_mw = np.array(rows, np.float64).reshape(-1, 3).T
-        return csr_array((power_mw, (src.astype(np.int32), dst.astype(np.int32))), (size, size))
+        full = sorted(self.full & index.keys())
+        is_unseen = np.zeros((len(full), size), bool)
+        is_unseen[:, list(index.values())] = True
+        for row, listener in zip(is_unseen, full, strict=True):
+            row[[index[known] for known in (listener, *self.heard[listener]) if known in index]] = False
+        weakest_mw = np.array([linear(min(self.heard[dst].values(), default=-np.inf)) for dst in full], float)
+        rows, src = is_unseen.nonzero()
+        dst = np.array([index[listener] for listener in full], np.int32)[rows]
+        return csr_array((weakest_mw[rows], (src.astype(np.int32), dst)), (size, size))
 
     def _reliable(self, carriers: Collection[int], up: Collection[int]) -> list[Pair]:
         """For each host, its links that keep the margin. One without such makes do with its strongest."""

@@ -166,7 +166,7 @@ class Node:
             part = self.survey
             if part and self._is_overheard and sender and part.is_missed_by(message, body, asn):
                 self._pass_survey_on(Hop(sender), part)
-            elif transport and (inner := transport.relay(message, body, sender, asn)):
+            elif transport and (inner := transport.relay(data, message, body, sender, asn)):
                 self.receive(inner, asn)
         elif isinstance(body, Batch):
             if transport:

@@ -237,18 +237,16 @@ class Bearings:
     def changes_at(self, asn: int) -> int | None:
         """The first slot after `asn` in which `steering` may change by itself."""
         times = [
-            self._upstream_until_asn,
             self._vouched_until_asn,
             self._trusts_rpl_until_asn,
             self._beckons_until_asn,
-            self._brisk_until_asn,
             self._upstream_brisk_until_asn,
             self._downstream_brisk_until_asn,
         ]
-        if (
-            not (self.is_root or self.attached)
-            and 0 < (gap_s := self._forming_beacon_s(asn)) < SLOWEST_BEACON_S
-        ):
+        if self.timetable:  # a forming node is awake and brisk in any case
+            times += self._upstream_until_asn, self._brisk_until_asn
+        is_young = asn < self._routed_since_asn + BEACON_STEP_SLOTS * SLOWEST_BEACON_S // 2
+        if is_young and not (self.is_root or self.attached) and (gap_s := self._forming_beacon_s(asn)):
             times.append(self._routed_since_asn + BEACON_STEP_SLOTS * gap_s)
         times.sort()
         return times[bisect_right(times, asn)] if times[-1] > asn else None

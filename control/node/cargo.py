@@ -63,12 +63,10 @@ class Cargo:
 
     def next_batch(self, period_now: int) -> tuple[int, tuple[TagValue, ...]]:
         """A frame's worth of the waiting readings of the latest period that has any."""
-        waiting = [(key, held.value) for key, held in self._held.items() if not held.sent]
-        period = min(
-            (period for (_, period), _ in waiting), key=lambda p: (period_now - p) & 0xFFFF, default=0
-        )
-        values = [TagValue(tag, value) for (tag, of), value in waiting if of == period]
-        return period, tuple(values[:BATCH_READINGS])
+        waiting = [key for key, held in self._held.items() if not held.sent]
+        period = min({period for _, period in waiting}, key=lambda p: (period_now - p) & 0xFFFF, default=0)
+        keys = [key for key in waiting if key[1] == period][:BATCH_READINGS]
+        return period, tuple([TagValue(key[0], self._held[key].value) for key in keys])
 
     def passed_on(self, readings: list[Reading]) -> None:
         for tag, period, _ in readings:

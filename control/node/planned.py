@@ -28,7 +28,6 @@ MAX_TRAILS = 8
 SETTLING_SLOTS = 9000
 """For so long after a table starts, a silent neighbour raises no alarm: its own table may be late, which the
 controller knows, and the alarms would hold that table up."""
-_COMMANDS = frozenset(wire.Command.__args__)
 
 
 def _as_lost(beat: bytes) -> bytes:
@@ -56,7 +55,7 @@ class PlannedTransport:
         self._address, self._outbox = address, outbox
         self._beat, self._beat_stamp = b"", -1  # the latest, as it is passed on
         self._parked: deque[bytes] = deque(maxlen=MAX_PARKED)
-        self._trails: deque[tuple[int, int]] = deque(maxlen=MAX_TRAILS)
+        self._trails: dict[int, int] = {}  # oldest first
         self._rest_until_asn = 0  # the end of a window that has done its work
         self._knock_from_asn = self._alarms_from_asn = 0
         self._in_flight = b""
@@ -81,18 +80,18 @@ class PlannedTransport:
         self._await_beat(asn)
         self._await_child(asn)
 
-    def send_up(self, data: bytes, asn: int, hops: int = 0) -> None:
-        """Send a message towards the controller."""
+    def send_up(self, data: bytes, asn: int) -> None:
+        """Send a message of the node's own towards the controller."""
         if self.bearings.is_root:
             self._outbox.append((Route.CONTROLLER, data))
-        elif hops >= MAX_HOPS:
-            self.bearings.meet_loop(asn)
-        elif len(data) + wire.RELAY_BYTES <= wire.MAX_BYTES:
-            data = wire.relayed(data, hops + 1)
-            if hop := self.bearings.waking_hop(asn):
-                self._outbox.append((Hop(hop), data))
-            elif data not in self._parked:
-                self._parked.append(data)
+        else:
+            self._pass_up(wire.relayed(data, 1), asn)
+
+    def _pass_up(self, relay: bytes, asn: int) -> None:
+        if hop := self.bearings.waking_hop(asn):
+            self._outbox.append((Hop(hop), relay))
+        elif relay not in self._parked:
+            self._parked.append(relay)
 
     def say_hello(self, data: bytes, asn: int) -> None:
         """As `send_up`. A node that is not attached knocks too, since no neighbour may be awake."""
@@ -115,30 +114,29 @@ class PlannedTransport:
         with suppress(ValueError):
             self._parked.remove(self._hello)
 
-    def relay(self, message: Message, relay: Relay, sender: int, asn: int) -> bytes | None:
-        """Pass a relayed message on, or return it if it is a command for this node."""
-        kind = wire.body_type(relay.inner)
-        if kind is not None and kind not in _COMMANDS:
-            self.bearings.hear_answer(sender, asn)
-            self.send_up(wire.unwrapped(message, relay), asn, relay.hops)
+    def relay(self, data: bytes, message: Message, relay: Relay, sender: int, asn: int) -> bytes | None:
+        """Pass on `data`, parsed as `message` and its `relay`, or return a command for this node."""
+        bearings, kind = self.bearings, wire.body_type(relay.inner)
+        if kind is not None and kind not in wire.COMMANDS:
+            bearings.hear_answer(sender, asn)
+            if bearings.is_root:
+                self._outbox.append((Route.CONTROLLER, wire.unwrapped(message, relay)))
+            elif relay.hops >= MAX_HOPS:
+                bearings.meet_loop(asn)
+            else:
+                self._pass_up(wire.passed_on(data, relay.hops + 1, len(relay.route)), asn)
             return None
-        self.bearings.hear_command(sender, asn)
+        bearings.hear_command(sender, asn)
         if message.node == self._address:
             return wire.unwrapped(message, relay) if relay.inner else None
         if relay.hops:
-            hop = next((hop for target, hop in self._trails if target == message.node), 0)
-            relay = Relay(relay.hops - 1, relay.route, relay.inner)
+            if hop := self._trails.get(message.node):
+                self._outbox.append((Hop(hop), wire.passed_on(data, relay.hops - 1, 0)))
         else:
-            relay = Relay(0, relay.route[1:], relay.inner)
-            hop = relay.route[0] if relay.route else 0
+            hop = relay.route[1] if len(relay.route) > 1 else 0
             self._remember(message.node, hop)
-        if hop:
-            self._outbox.append(
-                (
-                    Hop(hop),
-                    wire.emit(Message(message.node, message.epoch, message.stamp, relay, message.flood)),
-                )
-            )
+            if hop:
+                self._outbox.append((Hop(hop), wire.passed_on(data, 0, 1)))
         return None
 
     def take_beat(self, data: bytes, stamp: int, beat: Beat, sender: int, asn: int) -> bool:
@@ -199,6 +197,11 @@ class PlannedTransport:
     def skip_children(self, asn: int) -> None:
         """Every child's window before `asn` has gone well, though the node was not told of its frames."""
         self._await_child(asn)
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether it may have a window or a knock. A forming node seldom has."""
+        return bool(self.table or self._parked)
 
     def next_asn(self, asn: int) -> int | None:
         """The first slot from `asn` on in which `action` may have work, its own knock cell aside."""
@@ -305,5 +308,7 @@ class PlannedTransport:
         self.child_due_asn = found[2] if found else None
 
     def _remember(self, target: int, hop: int) -> None:
-        others = [trail for trail in self._trails if trail[0] != target]
-        self._trails = deque([*others, (target, hop)], maxlen=MAX_TRAILS)
+        trails = self._trails
+        if trails.pop(target, None) is None and len(trails) == MAX_TRAILS:
+            del trails[next(iter(trails))]
+        trails[target] = hop

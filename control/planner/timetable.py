@@ -236,18 +236,21 @@ class TimetableWriter:
         if previous and node in previous.by_node:
             return previous.by_node[node].beacon_s  # it is not worth a new table
         shortest_s, longest_s = BEACON_RANGE_S
-        wanted_s = min(
-            [BEACON_S_PER_NEIGHBOUR * len(self._links.neighbours[node])]
-            + [round(BEACON_S_PER_WAY_BACK * self._ways_back(child)) for child in self._children[node]]
-        )
-        return min(max(wanted_s, shortest_s), longest_s)
+        wanted_s = min(BEACON_S_PER_NEIGHBOUR * len(self._links.neighbours[node]), longest_s)
+        for child in self._children[node]:
+            wanted_s = self._beacon_s_for(child, wanted_s)
+        return max(wanted_s, shortest_s)
 
-    def _ways_back(self, node: int) -> float:
-        """How many neighbours it hears outside its subtree, each weighted by its delivery."""
-        subtree = [node]
+    def _beacon_s_for(self, child: int, longest_s: int) -> int:
+        """Each neighbour outside the child's subtree is a way back, as far as its frames arrive."""
+        subtree, bearable_s = [child], 0.0
         for below in subtree:
             subtree += self._children[below]
-        return sum(self._links.delivery(other, node) for other in self._links.neighbours[node] - set(subtree))
+        for other in self._links.neighbours[child].difference(subtree):
+            bearable_s += BEACON_S_PER_WAY_BACK * self._links.delivery(other, child)
+            if bearable_s >= longest_s:
+                return longest_s
+        return round(bearable_s)
 
 
 def _sized(

@@ -282,13 +282,13 @@ tl_bearings_changes_at(const struct tl_bearings *bearings, uint32_t asn)
 {
   unsigned gap_s = bearings->is_root || bearings->attached ? 0 : forming_beacon_s(bearings, asn);
   uint32_t at = TL_NEVER, times[] = {
-    bearings->upstream_until_asn,
     bearings->vouched_until_asn,
     bearings->trusts_rpl_until_asn,
     bearings->beckons_until_asn,
-    bearings->brisk_until_asn,
     bearings->upstream_brisk_until_asn,
     bearings->downstream_brisk_until_asn,
+    has_timetable(bearings) ? bearings->upstream_until_asn : 0, /* a forming node is awake and brisk in any case */
+    has_timetable(bearings) ? bearings->brisk_until_asn : 0,
     gap_s > 0 && gap_s < SLOWEST_BEACON_S ? bearings->routed_since_asn + BEACON_STEP_SLOTS * gap_s : 0,
   };
 

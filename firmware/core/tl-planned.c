@@ -261,7 +261,7 @@ pass_down(struct tl_transport *transport, const struct tl_message *relay, struct
     remember(transport, relay->node, hop);
   }
   if(hop) {
-    tl_begin(out, relay->whole.at[0], relay->node, relay->epoch, relay->stamp);
+    tl_begin(out, TL_RELAY, relay->node, relay->epoch, relay->stamp);
     tl_put(out, hops, 1);
     tl_put(out, route_length, 1);
     tl_put_bytes(out, tail);

@@ -1,7 +1,7 @@
 """What a planned network's controller will meet, found before the run by planning on the true links."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cached_property
 
@@ -28,10 +28,11 @@ def true_links(mesh: Mesh) -> LinkTable:
     hopping = mesh.stack.schedule.hopping
     living = [node for node in range(len(mesh.network)) if mesh.alive(node)]
     delivery: dict[int, dict[int, float]] = {address_of(node): defaultdict(float) for node in living}
-    for channel in hopping:
+    for links, channels in Counter(map(mesh.medium.links_on, hopping)).items():  # they may all share one
         for node in living:
-            for other, link in mesh.medium.heard_by(node, channel).items():
-                delivery[address_of(node)][address_of(other)] += link.pdr / len(hopping)
+            shares, weight = delivery[address_of(node)], channels / len(hopping)
+            for other, link in links.links[node].items():
+                shares[address_of(other)] += weight * link.pdr
     return LinkTable(delivery, [address_of(root) for root in mesh.roots if mesh.alive(root)])
 
 

@@ -94,7 +94,18 @@ class SurveyCells:
             self._listen(senders, channel, hopped=offset is not None)
         if turn + 1 == self._survey.turns:
             self._end_lap()
-        self._book((turn + 1) % self._survey.turns)
+        self._book(self._next_turn(turn))
+
+    def _next_turn(self, turn: int) -> int:
+        """A lap's first and last cells are always visited, and any other if something comes of it."""
+        last = self._survey.turns - 1
+        if turn == last:
+            return 0
+        following = turn + 1
+        if self._mesh.stack.schedule.steered and not self._mesh.trace.windows_us("listen"):
+            while following < last and following not in self._probers:
+                following += 1
+        return following
 
     def _trace(self, senders: list[NodeIndex], channel: int) -> None:
         trace, asn, now_us = self._mesh.trace, self._mesh.asn, int(self._mesh.env.now)

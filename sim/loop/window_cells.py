@@ -85,8 +85,10 @@ class WindowCells:
 
     def book(self, index: NodeIndex) -> None:
         node, origin = self._nodes[index], self._clocks.origin_asn[index]
-        from_asn = max(self.calendar.next_asn, self._ran_asn + 1)
         vigil = self._vigils.get(index)
+        if not vigil and not (node.transport and node.transport.has_cells):
+            return
+        from_asn = max(self.calendar.next_asn, self._ran_asn + 1)
         if vigil and not (node.synced and node.active is vigil.table):
             self._end_vigil(index, from_asn)
             vigil = None

@@ -255,11 +255,7 @@ class World:
 
     def _on_receive(self, index: NodeIndex, packet: Packet) -> None:
         data = packet.body
-        if (
-            index in self.mesh.roots
-            and not self._planned
-            and wire.body_type(data) not in wire.Command.__args__
-        ):
+        if index in self.mesh.roots and not self._planned and wire.body_type(data) not in wire.COMMANDS:
             self.on_output(address_of(index), False, data)
         else:
             self._receive(index, data, sender=address_of(packet.origin))

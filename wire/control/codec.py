@@ -43,6 +43,7 @@ RELAY_BYTES = 3
 """What a `Relay` adds to its message, besides two bytes for each hop of its route."""
 _CAUSES, _TIME_BYTES = 8, 6
 _RELEASED_CLOCK_BYTES = 9
+_new: Any = tuple.__new__  # makes a named tuple without a call to its constructor
 
 
 class MalformedError(ValueError):
@@ -131,6 +132,7 @@ _FORMATS: dict[type, _Format] = {
     Relay: _Format(31, struct.Struct("!B"), _ROUTE),
 }
 _TYPES = {form.kind: kind for kind, form in _FORMATS.items()}
+_RELAY_KIND = bytes([_FORMATS[Relay].kind])
 _LINE = re.compile(re.escape(LINE_PREFIX) + r"((?:[A-Za-z0-9+/=]{4})+)\s*$")
 
 
@@ -168,12 +170,17 @@ def parse(data: bytes) -> Message:
     """Raises `MalformedError` unless `data` is exactly one message."""
     if not OVERHEAD_BYTES <= len(data) <= MAX_BYTES:
         raise MalformedError(f"a message cannot be {len(data)} bytes long")
-    if _sealed(data[: -_CHECK.size]) != data:
+    if zlib.crc32(data[: -_CHECK.size]) != int.from_bytes(data[-_CHECK.size :]):
         raise MalformedError("the checksum is wrong")
     first, node, epoch, stamp = _HEADER.unpack_from(data)
     if (kind := _TYPES.get(first & 31)) is None:
         raise MalformedError(f"there is no message of kind {first & 31}")
-    form, rest = _FORMATS[kind], data[_HEADER.size : -_CHECK.size]
+    rest = data[_HEADER.size : -_CHECK.size]
+    if kind is Relay and rest:  # most messages are, and this way is twice as fast
+        return _new(
+            Message, (node, epoch, stamp, _new(Relay, (rest[0], *_unpack_route(rest[1:]))), first >> 5)
+        )
+    form = _FORMATS[kind]
     _check_protocol(kind, node, rest)
     if len(rest) < form.fixed.size:
         raise MalformedError(f"a {kind.__name__} needs {form.fixed.size} bytes, not {len(rest)}")
@@ -201,6 +208,15 @@ def relayed(data: bytes, hops: int = 0, route: tuple[int, ...] = ()) -> bytes:
     """The message `data` inside a `Relay`."""
     _, node, epoch, stamp = _HEADER.unpack_from(data)
     return emit(Message(node, epoch, stamp, Relay(hops, route, data[:1] + data[_HEADER.size : -_CHECK.size])))
+
+
+def passed_on(relay: bytes, hops: int, addresses_taken: int) -> bytes:
+    """A `Relay`'s bytes with another count of `hops`, and so many addresses taken off its route."""
+    count_at = _HEADER.size + 1
+    rest = relay[count_at + 1 + 2 * addresses_taken : -_CHECK.size]
+    return _sealed(
+        _RELAY_KIND + relay[1 : _HEADER.size] + bytes((hops, relay[count_at] - addresses_taken)) + rest
+    )
 
 
 def unwrapped(message: Message, relay: Relay) -> bytes:

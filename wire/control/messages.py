@@ -252,6 +252,7 @@ class Relay(NamedTuple):
 
 
 Command = Query | SetPower | Survey | Lead | Stage | Commit | Renew | Ack | Beat
+COMMANDS = frozenset(Command.__args__)
 Body = Command | Status | Report | Readings | Batch | RadioTime | Probe | Clock | Relay
 
 

@@ -23,7 +23,7 @@ from functools import partial
 import numpy as np
 
 from ....wire import control as wire
-from ...core.timer import Timer, microseconds
+from ...core.timer import SECOND_US, Timer, microseconds
 from ..calendar import Turn
 from ..world import World
 from .beacons import Beacons
@@ -32,6 +32,7 @@ from .script import Script, Step
 from .windows import PLAIN_BEAT, draw_windows
 
 _NO_READS = np.zeros((0, 2), np.int64)
+_PLAN_CHECK_US = 5 * SECOND_US  # chosen: how often to look whether the roots have tables yet
 
 
 class FastForward:
@@ -87,7 +88,7 @@ class FastForward:
         """While the run goes slot by slot: see whether a cycle begins that can be passed over."""
         world, now_us = self._world, int(self._mesh.env.now)
         if (cycle := cycle_now(world)) is None:
-            self._at(now_us + microseconds(world.setup.reading.period_s), self._begin_cycle)
+            self._at(now_us + _PLAN_CHECK_US, self._begin_cycle)
             return
         self._at(cycle.end_asn * self._mesh.slot_us, self._begin_cycle)
         is_start = cycle.start_asn * self._mesh.slot_us == now_us
