@@ -39,6 +39,7 @@ class Backend(Protocol):
         ...
 
 
+@collecting_seldom()
 def run_to_end(backend: Backend, duration_s: float, progress: Progress | None) -> Record:
     for step in range(1, PROGRESS_STEPS + 1):
         until_us = microseconds(duration_s) * step // PROGRESS_STEPS
