@@ -28,6 +28,17 @@ def members(bits: NodeSet) -> list[NodeIndex]:
     return nodes
 
 
+def sets_by_owner(owners: NDArray, owned: NDArray, nodes: int) -> list[tuple[NodeIndex, NodeSet]]:
+    """Each node that occurs in `owners`, with the set of the nodes at the same places in `owned`."""
+    distinct, places = np.unique(owners, return_inverse=True)
+    table = np.zeros((len(distinct), (nodes + 7) // 8), np.uint8)
+    np.bitwise_or.at(table, (places, owned >> 3), (1 << (owned & 7)).astype(np.uint8))
+    return [
+        (owner, int.from_bytes(row.data, "little"))
+        for owner, row in zip(distinct.tolist(), table, strict=True)
+    ]
+
+
 def packed(bits: NodeSet, nodes: int) -> bytes:
     """A set of nodes below `nodes`, in the form that compiled code can test with `is_member`."""
     return bits.to_bytes((nodes + 7) // 8, "little")

@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 
 from ...common.boxes import Box
 from ...common.kernels import Flags, Floats, Ints, compiled, helper
-from ...radio.reception import answer_gain, chance_alone, faded, faded_pdr, frailty, linear
+from ...radio.reception import answer_gain, chance_alone, faded, faded_pdr
 from ..core.nodesets import is_member
 from ..core.streams import draw_at, key_of, next_key
+from .channel_links import COLUMNS, FRAILTY, LISTENER, PDR, POWER_MW, RSSI_DBM, SENDER
 from .compiled_rule import NO_ROW, CompiledRule, arrives, chance_of, follow
-from .link_rows import COLUMNS, FRAILTY, LISTENER, PDR, POWER_MW, RSSI_DBM, SENDER
 
-for _shared in (answer_gain, faded, faded_pdr, frailty, is_member, key_of, linear, next_key):
+for _shared in (answer_gain, faded, faded_pdr, is_member, key_of, next_key):
     helper(_shared)
 
 

@@ -1,4 +1,4 @@
-"""The reception rule for compiled loops, over signals as rows like those of `LinkRows`.
+"""The reception rule for compiled loops, over signals as rows like `ChannelLinks.rows`.
 
 The signals at one listener are a *chain* of rows: from its `head`, `tails` has each row's successor. Draws
 are `draw_at` of a key that counts up. `follow` takes them in the same order as `Medium.lock_on` does, so with
@@ -13,7 +13,7 @@ from ...common.kernels import Floats, Ints, compiled, helper
 from ...control.cells import mix
 from ...radio.reception import BYTE_LOSSES, Receiver, byte_loss, chance_alone, chance_beside
 from ..core.streams import draw_at
-from .link_rows import FRAILTY, PDR, POWER_MW
+from .channel_links import FRAILTY, PDR, POWER_MW
 
 NO_ROW = -1
 

@@ -8,10 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .channel_links import ChannelLinks
-
-LISTENER, SENDER, POWER_MW, PDR, RSSI_DBM, FRAILTY = range(COLUMNS := 6)
-"""The columns of `LinkRows.table`."""
+from .channel_links import COLUMNS, ChannelLinks
 
 
 class LinkRows:
@@ -34,25 +31,21 @@ class LinkRows:
 
     def _write(self, channel: int, sender: int) -> bool:
         """Over the sender's old rows or, if they are too few, at the end. False if there is no room."""
-        heard = self._by_channel[channel].links[sender]
+        rows = self._by_channel[channel].rows(sender)
         first, end = self.spans[channel, sender].tolist()
-        if len(heard) > end - first:
-            first, self._filled = self._filled, self._filled + len(heard)
+        if len(rows) > end - first:
+            first, self._filled = self._filled, self._filled + len(rows)
             if self._filled > len(self.table):
                 return False
-        self.spans[channel, sender] = first, first + len(heard)
-        if heard:
-            self.table[first : first + len(heard)] = [
-                (listener, sender, link.power_mw, link.pdr, link.rssi_dbm, link.frailty)
-                for listener, link in sorted(heard.items())
-            ]
+        self.spans[channel, sender] = first, first + len(rows)
+        self.table[first : first + len(rows)] = rows
         return True
 
     def _start_over(self) -> None:
         """In a table with as many rows to spare as it needs."""
-        needed = sum(len(heard) for links in self._by_channel.values() for heard in links.links)
+        needed = sum(heard.bit_count() for links in self._by_channel.values() for heard in links.reach)
         self.table, self._filled = np.zeros((2 * needed, COLUMNS)), 0
         self.spans[:] = 0
         for links in self._by_channel.values():
-            links.changed.update(range(len(links.links)))
+            links.changed.update(range(len(links.reach)))
         self.update()

@@ -25,9 +25,9 @@ from ..core.streams import first_key, keyed_uniform, stream
 from ..core.timer import microseconds
 from ..settings import Interferer
 from .air import Air, Lock, boxed_ack_chance, boxed_air, fading_draw, receptions
-from .channel_links import ChannelLinks, Link
+from .channel_links import COLUMNS, LISTENER, PDR, RSSI_DBM, SENDER, ChannelLinks, Link
 from .compiled_rule import NO_ROW, CompiledRule
-from .link_rows import COLUMNS, LinkRows
+from .link_rows import LinkRows
 from .names import named_nodes
 
 MULTIPATH_DB = 2.5
@@ -240,13 +240,9 @@ class Medium:
 
     def network_now(self, channel: int, silent: NodeSet = 0) -> Network:
         """The network with its links of this instant on `channel`, less those of the set `silent`."""
-        rows = [
-            (src, dst, link.rssi_dbm, link.pdr)
-            for src, heard in enumerate(self.links_on(channel).links)
-            for dst, link in sorted(heard.items())
-            if not (silent >> src | silent >> dst) & 1
-        ]
-        src, dst, rssi_dbm, pdr = np.array(rows, float).reshape(-1, 4).T
+        rows = np.concatenate(list(map(self.links_on(channel).rows, range(len(self.network)))))
+        rows = rows[~np.isin(rows[:, [SENDER, LISTENER]], members(silent)).any(axis=1)]
+        src, dst, rssi_dbm, pdr = rows[:, [SENDER, LISTENER, RSSI_DBM, PDR]].T
         channels = np.full(len(rows), ALL_CHANNELS, np.int8)
         links = Links(src.astype(np.int32), dst.astype(np.int32), channels, rssi_dbm, pdr)
         return replace(self.network, links=links, trace=None)

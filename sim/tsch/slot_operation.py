@@ -25,9 +25,8 @@ from ..core.nodesets import is_member
 from ..core.packet import BEACON, BROADCAST
 from ..core.streams import draw_at, next_key
 from ..environment.air import Air, ack_chance, add_signal, clear, decodes, is_contested, links_from, lock_on
-from ..environment.channel_links import AUDIBLE_PDR
+from ..environment.channel_links import AUDIBLE_PDR, LISTENER, PDR, RSSI_DBM, SENDER
 from ..environment.compiled_rule import NO_ROW
-from ..environment.link_rows import LISTENER, PDR, RSSI_DBM, SENDER
 from .bookings import EARLIEST, Bookings, QueueHead, back_off, book, take_earliest
 from .radio_time import Tariff, charge_answer, charge_hearer, charge_sender, skip_cell
 from .timekeeping import Timekeeping, ahead_us, take_time

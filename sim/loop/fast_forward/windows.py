@@ -22,9 +22,8 @@ from ....wire.control import BATCH_READINGS, WindowKind
 from ...core.addresses import NodeIndex
 from ...core.streams import draw_at
 from ...environment.air import layer_of
-from ...environment.channel_links import AUDIBLE_PDR
+from ...environment.channel_links import AUDIBLE_PDR, LISTENER, PDR, SENDER
 from ...environment.compiled_rule import NO_ROW, CompiledRule, arrives, follow
-from ...environment.link_rows import LISTENER, PDR, SENDER
 from ...tsch.timekeeping import ahead_us
 from ..window_outcomes import ACK_AIR_BYTES, SlotOutcome, draw_key, payload_of, prices, radio_us
 from ..world import World
@@ -53,7 +52,7 @@ class WindowSetup(NamedTuple):
     """-1 for a root."""
     drifts: Floats
     links: Floats
-    """The rows of `ChannelLinks.table` of all senders."""
+    """A copy of `Air.links`."""
     link_spans: Ints
     """By channel and sender: the first of its rows, and the one after the last."""
     ack_chances: Floats

@@ -1,13 +1,16 @@
 import math
+from itertools import permutations
 from random import Random
 
 import numpy as np
 import pytest
 
 from tagloom.network import Links
+from tagloom.network.model import NO_LINKS
+from tagloom.radio.settings import RadioSettings
 from tagloom.sim.core.nodesets import is_member, members, node_set, packed
 from tagloom.sim.environment.air import links_from
-from tagloom.sim.environment.link_rows import LISTENER, PDR, RSSI_DBM
+from tagloom.sim.environment.channel_links import LISTENER, PDR, RSSI_DBM, ChannelLinks
 from tagloom.sim.environment.medium import Medium, outsiders
 from tagloom.sim.settings import Interferer
 
@@ -132,3 +135,37 @@ def test_compiled_code_sees_every_change_of_a_link(wired, seed):
         for src in range(nodes):
             rows = air.links[slice(*links_from(air, src, channel))][:, [LISTENER, RSSI_DBM, PDR]]
             assert rows.tolist() == sorted([dst, link.rssi_dbm, link.pdr] for dst, link in links[src].items())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_all_forms_of_the_links_agree_after_single_changes_and_moves(seed):
+    random, nodes, radio, truth = Random(seed), 11, RadioSettings(), {}
+    links = ChannelLinks(nodes, NO_LINKS, radio)
+    for _ in range(80):
+        if random.random() < 0.7:
+            pair, values = (
+                tuple(random.sample(range(nodes), 2)),
+                (random.choice((-math.inf, -60, -90)), random.random()),
+            )
+            links.set(*pair, *values)
+            truth[pair] = values
+        else:
+            moved = random.sample(range(nodes), random.randint(1, 4))
+            pairs = [pair for pair in permutations(range(nodes), 2) if set(pair) & set(moved)]
+            new = {pair: (-70, random.random()) for pair in pairs if random.random() < 0.4}
+            (src, dst), values = (
+                np.array(list(new), np.int32).reshape(-1, 2).T,
+                np.reshape(list(new.values()), (-1, 2)),
+            )
+            links.replace(moved, Links(src, dst, np.zeros(len(src), np.int8), *values.T))
+            truth = {pair: values for pair, values in truth.items() if pair not in pairs} | new
+        node = random.randrange(nodes)
+        live = sorted((src, dst, *values) for (src, dst), values in truth.items() if values[0] > -math.inf)
+        heard = [(dst, rssi_dbm, pdr) for src, dst, rssi_dbm, pdr in live if src == node]
+        if random.random() < 0.5:
+            assert sorted((dst, link.rssi_dbm, link.pdr) for dst, link in links.links[node].items()) == heard
+        else:
+            assert list(map(tuple, links.rows(node)[:, [LISTENER, RSSI_DBM, PDR]].tolist())) == heard
+        assert links.reach[node] == node_set(dst for dst, _, _ in heard)
+        assert links.audible[node] == node_set(dst for dst, _, pdr in heard if pdr >= 0.5)
+        assert links.sources[node] == node_set(src for src, dst, _, _ in live if dst == node)
