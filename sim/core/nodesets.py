@@ -10,6 +10,7 @@ from .addresses import NodeIndex
 
 NodeSet: TypeAlias = int
 """Bit `i` is set if the node with index `i` is a member."""
+NO_MEMBER = -1
 
 
 def node_set(nodes: Iterable[NodeIndex]) -> NodeSet:
@@ -46,3 +47,12 @@ def packed(bits: NodeSet, nodes: int) -> bytes:
 
 def is_member(packed_set: NDArray[np.uint8], node: NodeIndex) -> bool:
     return packed_set[node >> 3] >> (node & 7) & 1 == 1
+
+
+def next_member(packed_set: NDArray[np.uint8], node: NodeIndex) -> NodeIndex:
+    """The lowest from `node` on, or `NO_MEMBER`."""
+    while node >> 3 < len(packed_set):
+        if is_member(packed_set, node):
+            return node
+        node = node + 1 if packed_set[node >> 3] else (node | 7) + 1
+    return NO_MEMBER

@@ -63,7 +63,7 @@ class Air(NamedTuple):
 
 
 @helper
-def layer_of(air: Air, channel: int) -> int:
+def place_of(air: Air, channel: int) -> int:
     """The channel's place in `Air.spans`."""
     return channel if len(air.spans) > 1 else 0
 
@@ -71,8 +71,8 @@ def layer_of(air: Air, channel: int) -> int:
 @helper
 def links_from(air: Air, sender: int, channel: int) -> tuple[int, int]:
     """The first of the sender's links, and the one after its last."""
-    layer = layer_of(air, channel)
-    return air.spans[layer, sender, 0], air.spans[layer, sender, 1]
+    place = place_of(air, channel)
+    return air.spans[place, sender, 0], air.spans[place, sender, 1]
 
 
 @helper
@@ -83,10 +83,10 @@ def add_signal(air: Air, signal: int, link: int, channel: int, time_us: int) -> 
 
 
 @helper
-def lock_on(air: Air, signals: int, channel: int, time_us: int) -> None:
-    """`signals` is how many were added. From here on, the draws are those of this channel and time."""
+def lock_on(air: Air, num_signals: int, channel: int, time_us: int) -> None:
+    """From here on, the draws are those of this channel and time."""
     air.draws[0] = key_of(air.key, channel, time_us >> 32, time_us)
-    for signal in range(signals):
+    for signal in range(num_signals):
         listener = int(air.signals[signal, LISTENER])
         lock = air.locks[listener]
         if lock.last == signal:
@@ -132,8 +132,8 @@ def ack_chance(air: Air, receiver: int, sender: int, channel: int, time_us: int,
 
 
 @helper
-def clear(air: Air, signals: int) -> None:
-    for signal in range(signals):
+def clear(air: Air, num_signals: int) -> None:
+    for signal in range(num_signals):
         air.locks[int(air.signals[signal, LISTENER])].last = NO_ROW
 
 
@@ -203,19 +203,23 @@ def receptions(
     air: Air, senders: Ints, listeners: NDArray[np.uint8], channel: int, time_us: int, air_bytes: int
 ) -> tuple[Ints, Ints, Floats]:
     """All four steps, for frames of one length: who receives one, from whom, and at what RSSI."""
-    signals = 0
+    num_signals = 0
     for sender in senders:
         for link in range(*links_from(air, sender, channel)):
             if is_member(listeners, int(air.links[link, LISTENER])):
-                add_signal(air, signals, link, channel, time_us)
-                signals += 1
-    lock_on(air, signals, channel, time_us)
-    receivers, heard, rssi_dbm = np.empty(signals, np.int64), np.empty(signals, np.int64), np.empty(signals)
+                add_signal(air, num_signals, link, channel, time_us)
+                num_signals += 1
+    lock_on(air, num_signals, channel, time_us)
+    receivers, heard, rssi_dbm = (
+        np.empty(num_signals, np.int64),
+        np.empty(num_signals, np.int64),
+        np.empty(num_signals),
+    )
     found = 0
-    for signal in range(signals):
+    for signal in range(num_signals):
         if decodes(air, signal, air_bytes):
             row = air.signals[signal]
             receivers[found], heard[found], rssi_dbm[found] = row[LISTENER], row[SENDER], row[RSSI_DBM]
             found += 1
-    clear(air, signals)
+    clear(air, num_signals)
     return receivers[:found], heard[:found], rssi_dbm[:found]

@@ -76,6 +76,11 @@ class ChannelLinks:
             self._rows[sender] = np.array(rows, float).reshape(-1, COLUMNS)
         return self._rows[sender]
 
+    def link(self, sender: NodeIndex, listener: NodeIndex) -> Link:
+        """One that exists, without the cost of the sender's dictionary."""
+        rows = self.rows(sender)
+        return Link(*rows[np.searchsorted(rows[:, LISTENER], listener), POWER_MW:].tolist())
+
     def set(self, src: int, dst: int, rssi_dbm: float, pdr: float) -> None:
         """Change one link. An `rssi_dbm` of minus infinity removes it."""
         if self.links[src].pop(dst, None) is not None:
@@ -104,13 +109,9 @@ class ChannelLinks:
         self._enter_in_sets(links)
         kept = np.concatenate([np.zeros((0, COLUMNS)), *map(self.rows, others)])
         kept = kept[~np.isin(kept[:, LISTENER], list(nodes))]
-        columns = (
-            np.ascontiguousarray(column, float)
-            for column in (links.dst, links.src, links.rssi_dbm, links.pdr)
-        )
-        self._share_out(
-            np.concatenate([kept, _rows_of(*columns, self._half_delivery_dbm)]), [*nodes, *others]
-        )
+        ends = np.stack([links.dst, links.src], axis=1).astype(float)
+        added = _rows_of(ends, links.rssi_dbm.astype(float), links.pdr.astype(float), self._half_delivery_dbm)
+        self._share_out(np.concatenate([kept, added]), [*nodes, *others])
 
     def _enter_in_sets(self, links: Links) -> None:
         is_audible = links.pdr >= AUDIBLE_PDR
@@ -140,11 +141,9 @@ def _link(rssi_dbm: float, pdr: float, half_delivery_dbm: float) -> tuple[float,
 
 
 @compiled
-def _rows_of(
-    listeners: Floats, senders: Floats, rssi_dbm: Floats, pdr: Floats, half_delivery_dbm: float
-) -> Floats:
-    rows = np.empty((len(senders), COLUMNS))
+def _rows_of(ends: Floats, rssi_dbm: Floats, pdr: Floats, half_delivery_dbm: float) -> Floats:
+    rows = np.empty((len(ends), COLUMNS))
     for at, row in enumerate(rows):
-        row[LISTENER], row[SENDER] = listeners[at], senders[at]
+        row[LISTENER], row[SENDER] = ends[at, 0], ends[at, 1]
         row[POWER_MW], row[PDR], row[RSSI_DBM], row[FRAILTY] = _link(rssi_dbm[at], pdr[at], half_delivery_dbm)
     return rows

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,8 @@ from .states import Application, State
 from .udp import Transport
 
 MAX_SIMULATED_NODES = 20_000
+_CAUSES = tuple(Cause)
+"""To refuse any other number, which compiled code would take as an index."""
 
 log = logging.getLogger(__name__)
 
@@ -200,18 +203,18 @@ class Mesh:
 
     def send_up(self, node: NodeIndex, payload: Sized, cause: Cause) -> bool:
         """Route a datagram to a root. Like the other three, returns False if it was dropped at once."""
-        return self._udp.up(node, payload, len(payload), cause)
+        return self._udp.up(node, payload, len(payload), _CAUSES[cause])
 
     def send_down(self, node: NodeIndex, payload: Sized, cause: Cause) -> bool:
         """Route a datagram to `node`, from whichever root knows the way."""
-        return self._udp.down(node, payload, len(payload), cause)
+        return self._udp.down(node, payload, len(payload), _CAUSES[cause])
 
     def send_to(self, node: NodeIndex, neighbour: int, payload: Sized, cause: Cause) -> bool:
         """Send a datagram over one acknowledged hop."""
-        return self._udp.hop(node, neighbour, payload, len(payload), cause)
+        return self._udp.hop(node, neighbour, payload, len(payload), _CAUSES[cause])
 
     def broadcast(self, node: NodeIndex, payload: Sized, cause: Cause) -> bool:
-        return self._udp.hop(node, BROADCAST, payload, len(payload), cause)
+        return self._udp.hop(node, BROADCAST, payload, len(payload), _CAUSES[cause])
 
     def reserve(self, nodes: Iterable[int], asn: int, slots: int = 1, emitting_on: int | None = None) -> None:
         """Take these radios, by the start of slot `asn`. Their cells yield, and that is counted."""
@@ -226,6 +229,10 @@ class Mesh:
         return self.stack.tsch.time.totals_us(int(self.env.now))
 
     def kill(self, node: NodeIndex) -> None:
+        """Take a node's power. Called from an `on_` callback, this and `reboot` wait for the slot's end."""
+        if self.stack.tsch.reads_news:
+            self.at(int(self.env.now), partial(self.kill, node))
+            return
         self._outages.add(node)
         self.stack.kill(node)
         self.batteries.switch(node, is_on=False)
@@ -234,6 +241,9 @@ class Mesh:
 
     def reboot(self, node: NodeIndex) -> None:
         """Restart a node, or revive a dead one."""
+        if self.stack.tsch.reads_news:
+            self.at(int(self.env.now), partial(self.reboot, node))
+            return
         self._outages.add(node)
         self.stack.kill(node)
         self.batteries.switch(node, is_on=True)

@@ -2,7 +2,6 @@
 
 import math
 
-from ...radio.reception import chance_alone
 from ..core.nodesets import members, node_set
 from ..core.timer import SECOND_US
 from ..environment.medium import Medium
@@ -18,8 +17,8 @@ def most_per_s(medium: Medium, schedule: Schedule, upward: bool) -> float:
         for channel in schedule.hopping:
             links = medium.links_on(channel)
             for other in members(links.sources[root] if upward else links.reach[root]):
-                link = links.links[other][root] if upward else links.links[root][other]
-                ratios[other] = max(ratios.get(other, 0.0), chance_alone(link.pdr, link.frailty, 0))
+                link = links.link(other, root) if upward else links.link(root, other)
+                ratios[other] = max(ratios.get(other, 0.0), link.chance(0))
         if ratios:
             total += schedule.capacity(len(ratios), upward) * max(ratios.values())
     return total * SECOND_US / schedule.settings.slot_us

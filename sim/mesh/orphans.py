@@ -15,6 +15,7 @@ from ..core.addresses import NodeIndex
 from ..core.nodesets import NodeSet, members, node_set
 from ..core.timer import SECOND_US, call_at
 from ..environment.channel_links import ChannelLinks
+from ..rpl.routes import MAX_HOPS
 from .association import Association
 from .layers import Junction, Layers
 from .states import Application, NodeStates
@@ -85,10 +86,11 @@ class OrphanWatch(Junction):
         return not self._connected >> node & 1
 
     def _leads_to_root(self, node: NodeIndex) -> bool:
-        states, hop, passed = self._states, node, {node}
+        states, hop, passed = self._states, node, {}  # a dictionary, for its order
         while hop not in states.rooted and not (hop in states.roots and states.running[hop]):
+            passed[hop] = None
             if (hop := states.parents[hop]) is None or hop in passed:
                 return False
-            passed.add(hop)
-        states.rooted |= passed
-        return True
+        hops = states.rooted.setdefault(hop, 0)
+        states.rooted.update(zip(reversed(passed), range(hops + 1, MAX_HOPS + 1), strict=False))
+        return node in states.rooted

@@ -41,8 +41,8 @@ class NodeStates:
         """Changed only by `set_parent`."""
         self.steered = [False] * len(network)
         """Whether each node's parent was given to it, so that its RPL rests."""
-        self.rooted: set[NodeIndex] = set()
-        """Nodes whose parents are known to lead to a running root. Any change to the tree empties it."""
+        self.rooted: dict[NodeIndex, int] = {}
+        """The hops of the nodes known to have a way to a running root. Any change to the tree empties it."""
         self.counts = Counter(parent_changes=0, desynchronisations=0, orphanings=0)
         self.sync_us: dict[NodeIndex, int] = {}
         """When each node first synchronised."""

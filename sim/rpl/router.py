@@ -135,11 +135,11 @@ class Router:
         """The highest rank that the node may take without a local repair (RFC 6550, 8.2.2.4)."""
         # Bounds over the neighbours other than the parent, which spare most searches among them.
         self._rival_cost = INFINITE_RANK
-        """None costs less."""
+        """The path through any of them costs at least this."""
         self._better_rank, self._worse_rank = 0, INFINITE_RANK
-        """Those that count as better give at most the first rank, and the others at least the second."""
+        """The highest rank through those with a `better_since_us`, and the lowest through the rest."""
         self._lasting_from_us = inf
-        """Until then none has been better for long enough."""
+        """Until this time, none of them has been better for long enough to win."""
         self._challenged = False
         """The next change calls for a search whatever those bounds say."""
         self._urgent: Neighbour | None = None

@@ -53,6 +53,10 @@ class Schedule:
         self.settings = mesh.tsch_settings
         self.hopping = self.settings.channels or self.channels
         """The hopping sequence in use."""
+        if not self.hopping or len(set(self.hopping) & set(range(11, 27))) < len(self.hopping):
+            raise InputError(
+                f"{type(self).__name__} hops over {list(self.hopping)}; use channels 11 to 26, each once"
+            )
         if stray := set(self.settings.join_channels or ()) - set(self.hopping):
             raise SettingError(
                 "tsch.join_channels", f"{min(stray)} is not among {list(self.hopping)}; add it to channels"

@@ -131,7 +131,8 @@ class Slotframe:
         by_slot = {slot % self.length: offset % self.channels for slot, offset in cells}
         if not by_slot:
             raise InputError("a schedule made a lane without cells; return None where there is no cell")
-        if any(math.gcd(period, self.length) > 1 or len(offsets) >= period for period, offsets in avoid):
+        avoid = tuple((period, frozenset(slot % period for slot in slots)) for period, slots in avoid)
+        if any(math.gcd(period, self.length) > 1 for period, _ in avoid) or _cover_all(avoid):
             raise InputError(
                 f"a lane of {self.length} slots might never be free; avoid only a part of each period, "
                 "and only periods that share no factor with its length"
@@ -143,8 +144,8 @@ class Slotframe:
             slots,
             offsets,
             shared,
-            tuple(avoid),
-            tuple(countdown),
+            avoid,
+            tuple((period, slot) for period, slot in countdown),
             fallback,
             report,
         )
@@ -152,6 +153,13 @@ class Slotframe:
     def _tune(self, node: int, slot: int, offsets: Sequence[int]) -> None:
         self._receive_cells.table[self._first_row + slot, node] = offsets[0] + 1 if offsets else 0
         self._changed(node)
+
+
+def _cover_all(avoid: Sequence[Slots]) -> bool:
+    if sum(len(slots) / period for period, slots in avoid) < 0.999:  # whatever the rounding
+        return False
+    common, covered = countdown_slots([(period, slot) for period, slots in avoid for slot in slots])
+    return len(covered) == common
 
 
 def countdown_slots(cells: Sequence[tuple[int, int]]) -> tuple[int, set[int]]:

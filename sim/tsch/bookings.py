@@ -69,14 +69,14 @@ def wider_calendar(calendar: Ints) -> Ints:
 @helper
 def book(bookings: Bookings, number: int, now_us: int) -> int:
     """Book the queue's first cell after the present slot and its backoff, and return that cell's time."""
-    queue, (rows, numbers), asn = bookings.queues[number], bookings.lanes, now_us // bookings.slot_us + 1
+    queue, (rows, patterns), asn = bookings.queues[number], bookings.lanes, now_us // bookings.slot_us + 1
     queue.cell_lane = queue.lane
     if rows[queue.lane].fallback != NONE and queue.attempts % _FALLBACK_EVERY == _FALLBACK_EVERY - 1:
         queue.cell_lane = rows[queue.lane].fallback
     lane = rows[queue.cell_lane]
     if queue.neighbour == BEACON and len(bookings.join_hops):
         asn = _next_join_slot(bookings, lane, asn)
-    asn, queue.channel_offset = find_cell(numbers, lane, asn, queue.backoff)
+    asn, queue.channel_offset = find_cell(patterns, lane, asn, queue.backoff)
     queue.backoff = 0
     due_us = asn * bookings.slot_us + bookings.slot_us // 2
     _enter(bookings.calendar, number, due_us)
@@ -117,9 +117,9 @@ def _enter(calendar: Ints, number: int, due_us: int) -> None:
 @helper
 def _next_join_slot(bookings: Bookings, lane: LaneRow, asn: int) -> int:
     """The slot of the lane's next cell on a channel that is scanned or, if it never hops there, `asn`."""
-    hops, numbers, from_asn = bookings.join_hops, bookings.lanes.numbers, asn
-    for _ in range(len(hops) * cell_count(numbers, lane)):
-        due, channel_offset = find_cell(numbers, lane, from_asn, 0)
+    hops, patterns, from_asn = bookings.join_hops, bookings.lanes.patterns, asn
+    for _ in range(len(hops) * cell_count(patterns, lane)):
+        due, channel_offset = find_cell(patterns, lane, from_asn, 0)
         if hops[(due + channel_offset) % len(hops)]:
             return due
         from_asn = due + 1

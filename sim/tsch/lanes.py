@@ -1,11 +1,12 @@
 """The schedule's lanes as numbers, and the search for a lane's next cell, in compiled code.
 
-Schedules make the same lanes over and over. `LaneTable` gives equal ones one number, so the table grows only
-with the lanes that differ. Their sets of slots are *patterns* in one array of integers: a period, a count,
-and that many slot offsets in rising order.
+Schedules make the same lanes over and over. `LaneTable` gives equal ones one number and forgets none, so it
+grows with the lanes that differ: by some megabytes an hour where Orchestra's 100 nodes keep changing parents.
+Their sets of slots are *patterns* in one array of integers: a period, a count, and that many slot offsets in
+rising order.
 
-`find_cell` answers by arithmetic and bisection, with any backoff included, and never steps through the slots
-between two cells.
+`find_cell` answers by arithmetic and bisection. It steps from cell to cell only in a lane with slots to
+avoid.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -18,11 +19,11 @@ from ...common.kernels import Ints, helper
 from ..schedules.cells import Lane, countdown_slots
 
 NONE = -1
-_FIRST_LANES, _FIRST_NUMBERS = 256, 4096  # chosen; each doubles when it is full
+_FIRST_LANES, _FIRST_ITEMS = 256, 4096  # chosen; each doubles when it is full
 
 
 class LaneRow:
-    """A `Lane`. Patterns are named by their places in `Lanes.numbers`."""
+    """A `Lane`. Patterns are named by their places in `Lanes.patterns`."""
 
     cells: int
     """A pattern, followed by the channel offset of each of its slots."""
@@ -32,21 +33,21 @@ class LaneRow:
     """A pattern, or `NONE`."""
     fallback: int
     """The number of a lane, or `NONE`."""
-    priority: int
+    priority: float
     shared: bool
-    reports: bool
+    has_report: bool
 
 
 class Lanes(NamedTuple):
     rows: list[LaneRow]
-    numbers: Ints
+    patterns: Ints
 
 
 class LaneTable:
     """`grown` is called when `lanes` has been replaced by a larger one."""
 
     def __init__(self, grown: Callable[[], object]) -> None:
-        self.lanes = Lanes(records(LaneRow, _FIRST_LANES), np.zeros(_FIRST_NUMBERS, np.int64))
+        self.lanes = Lanes(records(LaneRow, _FIRST_LANES), np.zeros(_FIRST_ITEMS, np.int64))
         self._grown = grown
         self._lanes: dict[Hashable, int] = {}
         self._places: dict[tuple[int, ...], int] = {}
@@ -72,21 +73,21 @@ class LaneTable:
         if number == len(self.lanes.rows):
             self._replace(rows=enlarged(self.lanes.rows, 2 * number))
         row = cells, avoid, countdown, fallback, lane.priority, lane.shared, lane.report is not None
-        np.asarray(self.lanes.rows)[number] = row
+        np.asarray(self.lanes.rows)[number] = row  # in the order of `LaneRow`
         return number
 
     def _pattern(self, period: int, slots: Iterable[int]) -> int:
         rising = sorted(slots)
         return self._place((period, len(rising), *rising))
 
-    def _place(self, numbers: tuple[int, ...]) -> int:
-        if numbers not in self._places:
-            self._places[numbers] = first = self._filled
-            self._filled += len(numbers)
-            if self._filled > len(self.lanes.numbers):
-                self._replace(numbers=enlarged(self.lanes.numbers, 2 * self._filled))
-            self.lanes.numbers[first : self._filled] = numbers
-        return self._places[numbers]
+    def _place(self, items: tuple[int, ...]) -> int:
+        if items not in self._places:
+            self._places[items] = first = self._filled
+            self._filled += len(items)
+            if self._filled > len(self.lanes.patterns):
+                self._replace(patterns=enlarged(self.lanes.patterns, 2 * self._filled))
+            self.lanes.patterns[first : self._filled] = items
+        return self._places[items]
 
     def _replace(self, **larger: object) -> None:
         self.lanes = self.lanes._replace(**larger)  # type: ignore[arg-type]
@@ -94,50 +95,50 @@ class LaneTable:
 
 
 @helper
-def find_cell(numbers: Ints, lane: LaneRow, asn: int, skip: int) -> tuple[int, int]:
+def find_cell(patterns: Ints, lane: LaneRow, asn: int, skip: int) -> tuple[int, int]:
     """The slot number and channel offset of the lane's first usable cell from `asn` on, after a backoff."""
     if skip and lane.countdown != NONE:
-        last_turn = _turns_before(numbers, lane.countdown, asn) + skip - 1
-        asn, skip = _slot_of_turn(numbers, lane.countdown, last_turn) + 1, 0
-    turn = _turns_before(numbers, lane.cells, asn)
-    if not numbers[lane.avoid]:
+        last_turn = _turns_before(patterns, lane.countdown, asn) + skip - 1
+        asn, skip = _slot_of_turn(patterns, lane.countdown, last_turn) + 1, 0
+    turn = _turns_before(patterns, lane.cells, asn)
+    if not patterns[lane.avoid]:
         turn, skip = turn + skip, 0
     while True:
-        asn = _slot_of_turn(numbers, lane.cells, turn)
-        if not _is_avoided(numbers, lane, asn):
+        asn = _slot_of_turn(patterns, lane.cells, turn)
+        if not _is_avoided(patterns, lane, asn):
             if not skip:
-                count = cell_count(numbers, lane)
-                return asn, numbers[lane.cells + 2 + count + turn % count]
+                count = cell_count(patterns, lane)
+                return asn, patterns[lane.cells + 2 + count + turn % count]
             skip -= 1
         turn += 1
 
 
 @helper
-def cell_count(numbers: Ints, lane: LaneRow) -> int:
-    return numbers[lane.cells + 1]
+def cell_count(patterns: Ints, lane: LaneRow) -> int:
+    return patterns[lane.cells + 1]
 
 
 @helper
-def _is_avoided(numbers: Ints, lane: LaneRow, asn: int) -> bool:
-    for at in range(numbers[lane.avoid]):
-        pattern = numbers[lane.avoid + 1 + at]
-        if _turns_before(numbers, pattern, asn + 1) > _turns_before(numbers, pattern, asn):
+def _is_avoided(patterns: Ints, lane: LaneRow, asn: int) -> bool:
+    for at in range(patterns[lane.avoid]):
+        pattern = patterns[lane.avoid + 1 + at]
+        if _turns_before(patterns, pattern, asn + 1) > _turns_before(patterns, pattern, asn):
             return True
     return False
 
 
 @helper
-def _turns_before(numbers: Ints, pattern: int, asn: int) -> int:
+def _turns_before(patterns: Ints, pattern: int, asn: int) -> int:
     """How many of the slots before `asn` are the pattern's. That is also the number of its next turn."""
-    period, count = numbers[pattern], numbers[pattern + 1]
+    period, count = patterns[pattern], patterns[pattern + 1]
     low, high = 0, count
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if numbers[pattern + 2 + middle] < asn % period else (low, middle)
+        low, high = (middle + 1, high) if patterns[pattern + 2 + middle] < asn % period else (low, middle)
     return asn // period * count + low
 
 
 @helper
-def _slot_of_turn(numbers: Ints, pattern: int, turn: int) -> int:
-    period, count = numbers[pattern], numbers[pattern + 1]
-    return turn // count * period + numbers[pattern + 2 + turn % count]
+def _slot_of_turn(patterns: Ints, pattern: int, turn: int) -> int:
+    period, count = patterns[pattern], patterns[pattern + 1]
+    return turn // count * period + patterns[pattern + 2 + turn % count]

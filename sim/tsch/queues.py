@@ -18,6 +18,7 @@ from simpy import Environment
 from simpy.events import NORMAL
 
 from ...common.boxes import bound, column, enlarged, records
+from ...common.errors import InputError
 from ..core.packet import BEACON, Frame, Kind, Packet, fragments
 from ..core.timer import Alarm
 from ..schedules.base import Schedule
@@ -38,6 +39,8 @@ from .state import MacState, Queue, Upper
 
 _FIRST_QUEUES = 256  # chosen; a power of two, which doubles when they are used up
 _SIXP = Kind.SIXP
+_SIXP_KEYS = 1 << 32
+"""In `MacState.queues`, a queue of 6P messages goes by its neighbour plus this."""
 
 
 class Queues:
@@ -56,8 +59,8 @@ class Queues:
         `grown` is called when `bookings` has been replaced by a larger one.
         """
         self.by_number: list[Queue] = []
-        self.rung = [NEVER]
-        """The times for which the alarm is set, with the earliest last. Whoever it calls pops that."""
+        self.alarm_times_us = [NEVER]
+        """For which `slot_alarm` is set, with the earliest last. Whoever it calls pops that one."""
         self._env = env
         self._schedule = schedule
         self._upper = upper
@@ -124,9 +127,8 @@ class Queues:
             return
         queue.booked, frame = lane, queue.frames[0]
         due_us = self._book_frame(queue.number, frame.air_bytes, frame.packet.cause, now_us)
-        if due_us < self.rung[-1]:
-            self.rung.append(due_us)
-            self._env.schedule(self._slot_alarm, NORMAL, due_us - self._env.now)
+        if due_us < self.alarm_times_us[-1]:
+            self.set_alarm(self._env.now)
 
     def turn_to_next(self, queue: Queue, now_us: int) -> Frame:
         """Take out the queue's first frame, which has had its last attempt."""
@@ -137,15 +139,15 @@ class Queues:
         return frame
 
     def out_of_attempts(self, queue: Queue, frame: Frame) -> None:
-        """After `turn_to_next`, if that frame was never acknowledged. Only a next one has its backoff."""
+        """After `turn_to_next`, if `frame` was never acknowledged. An empty queue forgets its backoff."""
         if not queue.frames:
             self._release(queue.number)
         self.give_up(queue.node, frame, "retries")
 
-    def ring_for_earliest(self, now_us: int) -> None:
-        """After a slot. The alarm is always set for the earliest booking; later ones wait their turn."""
-        if (due_us := self._calendar[EARLIEST]) < self.rung[-1]:
-            self.rung.append(due_us)
+    def set_alarm(self, now_us: float) -> None:
+        """For the earliest booking, unless it is set already. The later ones wait their turn."""
+        if (due_us := self._calendar[EARLIEST]) < self.alarm_times_us[-1]:
+            self.alarm_times_us.append(due_us)
             self._env.schedule(self._slot_alarm, NORMAL, due_us - now_us)
 
     def lane_of_cell(self, queue: Queue) -> Lane:
@@ -203,8 +205,10 @@ class Queues:
         return len(queue.frames) if queue else 0
 
     def _queue_for(self, node: MacState, neighbour: int, sixp: bool) -> Queue:
-        key = neighbour + (1 << 32) if sixp else neighbour
+        key = neighbour + _SIXP_KEYS if sixp else neighbour
         if key not in node.queues:
+            if not BEACON <= neighbour < (nodes := len(self._schedule.numbers)):
+                raise InputError(f"there is no node {neighbour} to send to; use an index below {nodes}")
             number, bookings = len(self.by_number), self.bookings
             if number == len(bookings.queues):
                 queues, calendar = enlarged(bookings.queues, 2 * number), wider_calendar(bookings.calendar)

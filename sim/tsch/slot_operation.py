@@ -7,8 +7,9 @@
    charged.
 
 Nothing here calls the layers above. What they must learn is written down as `News`, which Python reads when
-the slot is over. A unicast that fails and has attempts left is no news: it books its next cell at once. The
-queue of any other frame is left without a booking, since only Python knows what else waits in it.
+the slot is over. A unicast that did not arrive and has attempts left books its next cell at once, and Python
+need not hear of it, unless its lane has a `report`. The queue of any other frame is left without a booking,
+since only Python knows what else waits in it.
 """
 
 from enum import IntEnum
@@ -21,7 +22,7 @@ from ...common.boxes import Box
 from ...common.kernels import Floats, Ints, compiled, helper
 from ...control.record import Cause
 from ...wire.sizes import ACK_BYTES, PHY_BYTES
-from ..core.nodesets import is_member
+from ..core.nodesets import NO_MEMBER, is_member, next_member
 from ..core.packet import BEACON, BROADCAST
 from ..core.streams import draw_at, next_key
 from ..environment.air import Air, ack_chance, add_signal, clear, decodes, is_contested, links_from, lock_on
@@ -31,13 +32,15 @@ from .bookings import EARLIEST, Bookings, QueueHead, back_off, book, take_earlie
 from .radio_time import Tariff, charge_answer, charge_hearer, charge_sender, skip_cell
 from .timekeeping import Timekeeping, ahead_us, take_time
 
-MISSED, UNACKNOWLEDGED, ACKNOWLEDGED, SENT_TO_ALL, HEARD, SCANNED = range(6)
+MISSED, UNACKNOWLEDGED, ACKNOWLEDGED, SENT_TO_ALL, HEARD, SCANNED, REBOOKED = range(7)
 """The kinds of `News`."""
 REMEMBERED_SLOTS = 8
 """Chosen: a tag read asks about its own two slots, just after them."""
 _DEAF = -1
 _ACK_AIR_BYTES = PHY_BYTES + ACK_BYTES
 _IDLE = Cause.IDLE.value
+
+helper(next_member)
 
 
 class Count(IntEnum):
@@ -59,20 +62,26 @@ class Count(IntEnum):
 
 
 class News:
-    """What the fields hold depends on the kind:
+    """What happened to one frame, or to one of a broadcast's listeners. The kinds:
 
-    kind                                   about        count                          rssi_dbm
-    MISSED, UNACKNOWLEDGED, ACKNOWLEDGED   a queue      the attempts of its unicast    if that arrived
-    SENT_TO_ALL                            a queue      the news about its listeners, which follow
-    HEARD, SCANNED                         a listener                                  always
-
-    A listener that scans may have been on another channel.
+    MISSED           a unicast did not arrive
+    UNACKNOWLEDGED   it arrived, and its acknowledgement was lost
+    ACKNOWLEDGED     both arrived
+    SENT_TO_ALL      a broadcast or a beacon was sent; the news about its listeners follows
+    HEARD            a listener decoded that
+    SCANNED          one that scans decoded that beacon, if it was on the beacon's channel
+    REBOOKED         for tracers alone: a unicast did not arrive, and has booked its next attempt
     """
 
     kind: int
     about: int
+    """The number of the frame's queue, or the listener."""
     count: int
+    """The attempts of a unicast so far, or how much news there is about a broadcast's listeners."""
     rssi_dbm: float
+    """Where something was decoded."""
+    is_last: bool
+    """Whether a unicast has had its last attempt."""
 
 
 class Radio:
@@ -153,12 +162,11 @@ def skip_reserved_cells(box: Box[SlotState], asn: int) -> None:
 @helper
 def _skip_reserved_cells(state: SlotState, asn: int) -> None:
     _turn_to(state, asn)
-    reserved = state.reserved[-1]
-    for first in range(0, len(state.radios), 8):
-        if reserved[first // 8]:
-            for node in range(first, first + 8):
-                if is_member(reserved, node) and _receive_offset(state, node) != _DEAF:
-                    skip_cell(state.tariff, state.spent_us, node)
+    node = next_member(state.reserved[-1], 0)
+    while node != NO_MEMBER:
+        if _receive_offset(state, node) != _DEAF:
+            skip_cell(state.tariff, state.spent_us, node)
+        node = next_member(state.reserved[-1], node + 1)
 
 
 @helper
@@ -166,15 +174,15 @@ def _play_slot(state: SlotState, slot: _Slot) -> int:
     _turn_to(state, slot.asn)
     place, count = slot.asn % REMEMBERED_SLOTS, _choose_senders(state, slot)
     state.recent[place, 0], state.recent[place, 1] = slot.asn, count
-    senders, news, played = state.senders[place, :count], 0, 0
+    senders, num_news, played = state.senders[place, :count], 0, 0
     for at in range(len(senders)):
         channel = senders[at, 1]
         if not played >> channel & 1:
             played |= 1 << channel
-            news = _play_channel(state, slot, senders[at:], news)
+            num_news = _play_channel(state, slot, senders[at:], num_news)
     for at in range(len(senders)):
         state.radios[senders[at, 0]].sending = False
-    return news
+    return num_news
 
 
 @helper
@@ -207,7 +215,7 @@ def _choose_senders(state: SlotState, slot: _Slot) -> int:
 
 
 @helper
-def _precedence(bookings: Bookings, number: int) -> tuple[int, int]:
+def _precedence(bookings: Bookings, number: int) -> tuple[float, int]:
     """The lowest sends. In one slotframe a beacon goes before a broadcast, and that before a unicast."""
     queue = bookings.queues[number]
     order = 0 if queue.neighbour == BEACON else 1 if queue.neighbour == BROADCAST else 2
@@ -215,16 +223,16 @@ def _precedence(bookings: Bookings, number: int) -> tuple[int, int]:
 
 
 @helper
-def _play_channel(state: SlotState, slot: _Slot, senders: Ints, news: int) -> int:
-    """Play the frames on the channel of the first of `senders`. `news` is how much there is so far."""
+def _play_channel(state: SlotState, slot: _Slot, senders: Ints, num_news: int) -> int:
+    """Play the frames on the channel of the first of `senders`. Returns the new `num_news`."""
     channel, offset = senders[0, 1], _queue_of(state, senders[0, 0]).channel_offset
-    signals = _add_carriers(state, slot, offset) if slot.has_reservations else 0
+    num_signals = _add_carriers(state, slot, offset) if slot.has_reservations else 0
     for at in range(len(senders)):
         if senders[at, 1] == channel:
             radio = state.radios[senders[at, 0]]
-            radio.first_signal = signals
-            radio.end_signal = signals = _add_signals(state, slot, senders[at, 0], offset, signals)
-    lock_on(state.air, signals, channel, slot.now_us)
+            radio.first_signal = num_signals
+            radio.end_signal = num_signals = _add_signals(state, slot, senders[at, 0], offset, num_signals)
+    lock_on(state.air, num_signals, channel, slot.now_us)
     for at in range(len(senders)):
         if senders[at, 1] == channel:
             node = senders[at, 0]
@@ -234,61 +242,60 @@ def _play_channel(state: SlotState, slot: _Slot, senders: Ints, news: int) -> in
             if _receive_offset(state, node) != _DEAF:
                 skip_cell(state.tariff, state.spent_us, node)
             if queue.neighbour < 0:
-                news = _broadcast(state, slot, queue, news)
+                num_news = _broadcast(state, slot, queue, num_news)
             else:
-                news = _unicast(state, slot, queue, channel, news)
-    _charge_hearers(state, slot, signals)
-    clear(state.air, signals)
-    return news
+                num_news = _unicast(state, slot, queue, channel, num_news)
+    _charge_hearers(state, slot, num_signals)
+    clear(state.air, num_signals)
+    return num_news
 
 
 @helper
 def _add_carriers(state: SlotState, slot: _Slot, offset: int) -> int:
-    emitting, signals = state.reserved[(slot.asn + offset) % len(state.hopping)], 0
-    for first in range(0, len(state.radios), 8):
-        if emitting[first // 8]:
-            for node in range(first, first + 8):
-                if is_member(emitting, node):
-                    signals = _add_signals(state, slot, node, offset, signals)
-    return signals
+    emitting, num_signals = state.reserved[(slot.asn + offset) % len(state.hopping)], 0
+    node = next_member(emitting, 0)
+    while node != NO_MEMBER:
+        num_signals = _add_signals(state, slot, node, offset, num_signals)
+        node = next_member(emitting, node + 1)
+    return num_signals
 
 
 @helper
-def _add_signals(state: SlotState, slot: _Slot, sender: int, offset: int, signals: int) -> int:
-    """At those who scan, or listen on this channel offset. Returns the new number of signals."""
+def _add_signals(state: SlotState, slot: _Slot, sender: int, offset: int, num_signals: int) -> int:
+    """At those who scan, or listen on this channel offset. Returns the new `num_signals`."""
     channel = _channel_at(state, slot, offset)
     for link in range(*links_from(state.air, sender, channel)):
         listener = int(state.air.links[link, LISTENER])
         if state.radios[listener].scanning or _listens(state, slot, listener, offset):
-            add_signal(state.air, signals, link, channel, slot.now_us)
-            signals += 1
-    return signals
+            add_signal(state.air, num_signals, link, channel, slot.now_us)
+            num_signals += 1
+    return num_signals
 
 
 @helper
-def _broadcast(state: SlotState, slot: _Slot, queue: QueueHead, news: int) -> int:
-    air, node, radio, first_news = state.air, queue.node, state.radios[queue.node], news
+def _broadcast(state: SlotState, slot: _Slot, queue: QueueHead, num_news: int) -> int:
+    air, node, radio, first_news = state.air, queue.node, state.radios[queue.node], num_news
     charge_sender(state.tariff, state.spent_us, node, queue.cause, queue.air_bytes, 0)
     for signal in range(radio.first_signal, radio.end_signal):
         listener, rssi_dbm = int(air.signals[signal, LISTENER]), air.signals[signal, RSSI_DBM]
         if state.radios[listener].scanning:
             if queue.neighbour == BEACON and decodes(air, signal, queue.air_bytes):
-                news += 1
-                _tell(state.news[news], SCANNED, listener, 0, rssi_dbm)
+                num_news += 1
+                _tell(state.news[num_news], SCANNED, listener, 0, rssi_dbm)
             continue
         is_wanted = queue.neighbour != BEACON or _wants_beacon(state, listener, node)
         if is_wanted and _in_step(state, slot, node, listener) and decodes(air, signal, queue.air_bytes):
             if queue.neighbour != BEACON:  # a beacon may yet change the time source
                 take_time(state.clocks, listener, node, slot.now_us)
-            news += 1
-            _tell(state.news[news], HEARD, listener, 0, rssi_dbm)
-    _tell(state.news[first_news], SENT_TO_ALL, radio.queue, news - first_news, 0.0)
+            num_news += 1
+            _tell(state.news[num_news], HEARD, listener, 0, rssi_dbm)
+    _tell(state.news[first_news], SENT_TO_ALL, radio.queue, num_news - first_news, 0.0)
     queue.attempts = 0
-    return news + 1
+    return num_news + 1
 
 
 @helper
-def _unicast(state: SlotState, slot: _Slot, queue: QueueHead, channel: int, news: int) -> int:
+def _unicast(state: SlotState, slot: _Slot, queue: QueueHead, channel: int, num_news: int) -> int:
     air, node, receiver, radio = state.air, queue.node, queue.neighbour, state.radios[queue.node]
     tariff, addressed = state.tariff, NO_ROW
     for signal in range(radio.first_signal, radio.end_signal):
@@ -309,7 +316,7 @@ def _unicast(state: SlotState, slot: _Slot, queue: QueueHead, channel: int, news
         state.counts[Count.ACKNOWLEDGED if outcome == ACKNOWLEDGED else Count.ACK_LOST] += 1
     wait_us = tariff.answered_us if outcome == ACKNOWLEDGED else tariff.unanswered_us
     charge_sender(tariff, state.spent_us, node, queue.cause, queue.air_bytes, wait_us)
-    return _conclude(state, slot, radio.queue, outcome, rssi_dbm, news)
+    return _conclude(state, slot, radio.queue, outcome, rssi_dbm, num_news)
 
 
 @helper
@@ -330,7 +337,9 @@ def _reaches(state: SlotState, slot: _Slot, queue: QueueHead, signal: int, chann
 
 
 @helper
-def _conclude(state: SlotState, slot: _Slot, number: int, outcome: int, rssi_dbm: float, news: int) -> int:
+def _conclude(
+    state: SlotState, slot: _Slot, number: int, outcome: int, rssi_dbm: float, num_news: int
+) -> int:
     """End a unicast attempt."""
     bookings, queue = state.bookings, state.bookings.queues[number]
     if outcome == ACKNOWLEDGED:
@@ -338,20 +347,23 @@ def _conclude(state: SlotState, slot: _Slot, number: int, outcome: int, rssi_dbm
     else:
         back_off(bookings, queue)
     is_last = outcome == ACKNOWLEDGED or queue.attempts > state.retries
-    if outcome == MISSED and not (is_last or slot.is_traced or bookings.lanes.rows[queue.cell_lane].reports):
+    if outcome == MISSED and not (is_last or bookings.lanes.rows[queue.cell_lane].has_report):
         book(bookings, number, slot.now_us)
-        return news
-    _tell(state.news[news], outcome, number, queue.attempts, rssi_dbm)
+        if not slot.is_traced:
+            return num_news
+        outcome = REBOOKED
+    _tell(state.news[num_news], outcome, number, queue.attempts, rssi_dbm)
+    state.news[num_news].is_last = is_last
     if is_last:
         queue.attempts = 0
-    return news + 1
+    return num_news + 1
 
 
 @helper
-def _charge_hearers(state: SlotState, slot: _Slot, signals: int) -> None:
+def _charge_hearers(state: SlotState, slot: _Slot, num_signals: int) -> None:
     """All but the receivers of unicasts. To hear one that is for another node counts as idle listening."""
     air = state.air
-    for signal in range(signals):
+    for signal in range(num_signals):
         listener = int(air.signals[signal, LISTENER])
         radio = state.radios[listener]
         if air.locks[listener].last != signal or radio.scanning or radio.received_asn == slot.asn:

@@ -4,7 +4,8 @@ There is no loop over slots. A queue that holds a frame books its next cell (`qu
 slot becomes an event, at the slot's middle. Compiled code plays it (`slot_operation.py`), and `_run_slot`
 then goes through the news: it hands up the packets that arrived, and turns each queue to its next frame.
 
-So the layers above are called when the slot is over for everyone, and may change any cell or queue.
+So the layers above are called when the slot is over for everyone. They may change cells and queue packets,
+but must not stop a node that has sent in the slot until all its news is read.
 """
 
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ import numpy as np
 from simpy import Environment, Event
 
 from ...common.boxes import bound, column, records
+from ...common.errors import InputError
 from ...control.record import Cause
 from ...radio.timing import ACK_DELAY_US, TX_OFFSET_US, startup_of
 from ..core.addresses import NodeIndex
@@ -30,10 +32,12 @@ from .radio_time import RadioMeter
 from .reservations import Reservations
 from .slot_operation import (
     ACKNOWLEDGED,
+    HEARD,
     MISSED,
     REMEMBERED_SLOTS,
     SCANNED,
     SENT_TO_ALL,
+    UNACKNOWLEDGED,
     Count,
     News,
     Radio,
@@ -45,11 +49,11 @@ from .slot_operation import (
 from .state import BeaconEvents, MacState, Queue, Upper
 from .timekeeping import Timekeeping
 
-_NEWS = Struct("qqqd")
+_NEWS = Struct("qqqd?7x")  # the fields of `News`
 _NEWS_BYTES = _NEWS.size
 _TRAFFIC, _DUPLICATES = Kind.TRAFFIC, Count.DUPLICATES
 
-NewsItems = Iterator[tuple[int, int, int, float]]
+NewsItems = Iterator[tuple[int, int, int, float, bool]]
 
 
 class Tsch:
@@ -67,7 +71,9 @@ class Tsch:
         nodes, hops = len(medium.network), len(schedule.hopping)
         self._env, self._medium, self._schedule, self._trace = env, medium, schedule, trace
         self._upper, self._beacons = upper, beacons
-        self._slot_us, self._retries = settings.slot_us, settings.retries
+        self._slot_us = settings.slot_us
+        self.reads_news = False
+        """Whether the layers above are being told of a slot."""
         self.startup = startup_of(medium.network.radio.hardware)
         self.time = RadioMeter(nodes, self.startup, settings.guard_us)
         self.idle_us = self.time.tariff.idle_us
@@ -115,6 +121,10 @@ class Tsch:
 
     def reserve(self, radios: NodeSet, asn: int, slots: int, emitting_on: int | None) -> None:
         """Keep these radios from their cells for some slots, in which they may emit a carrier."""
+        if radios >> len(self.nodes):
+            raise InputError(
+                f"there is no node {radios.bit_length() - 1} to reserve; use indices below {len(self.nodes)}"
+            )
         if self._bound_air is None:
             self._bind()
         for slot in range(asn, asn + slots):
@@ -153,26 +163,26 @@ class Tsch:
     def _run_slot(self, alarm: Event) -> None:
         alarm.callbacks = self._slot_callbacks  # it is on SimPy's calendar for later slots too
         queues, is_traced = self.queues, self._trace.frame is not None
-        now_us = queues.rung.pop()
+        now_us = queues.alarm_times_us.pop()
         if self._medium.air(now_us) is not self._bound_air:
             self._bind()
         has_reservations = self._load_reservations(now_us) if self._reservations.by_slot else False
-        news = _NEWS.iter_unpack(
-            self._news[: _NEWS_BYTES * self._play_slot(now_us, has_reservations, is_traced)]
-        )
-        for kind, number, count, rssi_dbm in news:
+        written = self._news[: _NEWS_BYTES * self._play_slot(now_us, has_reservations, is_traced)]
+        if is_traced:
+            self._observe(_NEWS.iter_unpack(written), now_us)
+        self.reads_news = True
+        for kind, number, count, rssi_dbm, is_last in (news := _NEWS.iter_unpack(written)):
             queue = queues.by_number[number]
-            if is_traced:
-                self._observe(queue, kind, count, now_us)
-            if kind != SENT_TO_ALL:
-                self._conclude(queue, kind, count, rssi_dbm, now_us)
-            elif queue.neighbour != BEACON:
-                self._spread(queue.node, queues.turn_to_next(queue, now_us), islice(news, count))
-            else:
-                queues.turn_to_next(queue, now_us)
-                if count:
+            if kind < SENT_TO_ALL:
+                self._conclude(queue, kind, count, rssi_dbm, is_last, now_us)
+            elif kind == SENT_TO_ALL:
+                frame = queues.turn_to_next(queue, now_us)
+                if queue.neighbour != BEACON:
+                    self._spread(queue.node, frame, islice(news, count))
+                elif count:
                     self._beacon(queue.node.index, now_us, islice(news, count))
-        queues.ring_for_earliest(now_us)
+        self.reads_news = False
+        queues.set_alarm(now_us)
 
     def _load_reservations(self, now_us: int) -> bool:
         """Give compiled code those of this slot, and say whether there are any."""
@@ -180,7 +190,9 @@ class Tsch:
             self._reserved[:] = b"".join([packed(radios, len(self.nodes)) for radios in reserved])
         return reserved is not None
 
-    def _conclude(self, queue: Queue, outcome: int, attempts: int, rssi_dbm: float, now_us: int) -> None:
+    def _conclude(
+        self, queue: Queue, outcome: int, attempts: int, rssi_dbm: float, is_last: bool, now_us: int
+    ) -> None:
         """Hand over a unicast if it arrived. Then book another attempt, or turn to the next frame."""
         node, receiver, acknowledged = queue.node, queue.neighbour, outcome == ACKNOWLEDGED
         frame = queue.frames[0]
@@ -194,19 +206,19 @@ class Tsch:
                 frame.received = True
                 if not frame.reassembly or frame.reassembly.completed_by_one():
                     self._upper.received(receiver, node.index, frame.packet, rssi_dbm)
-        if finished := acknowledged or attempts > self._retries:
+        if is_last:
             self.queues.turn_to_next(queue, now_us)
         else:
             self.queues.book(queue, now_us)
         if lane and lane.report:
             lane.report(now_us // self._slot_us % lane.length, acknowledged)
-        if finished:
+        if is_last:
             if not acknowledged:
                 self.queues.out_of_attempts(queue, frame)
             self._upper.sent(node.index, receiver, frame, acknowledged, now_us)
 
     def _beacon(self, sender: NodeIndex, now_us: int, hearers: NewsItems) -> None:
-        for kind, node, _, _ in hearers:
+        for kind, node, _, _, _ in hearers:
             if kind != SCANNED or (
                 self.scanning[node] and self._beacons.scan_channel(node) == self._channels[sender]
             ):
@@ -220,17 +232,25 @@ class Tsch:
             reassembly.holders, hearers = node_set(hearer[1] for hearer in whole), iter(whole)
             if not reassembly.completed_by_one():
                 return
-        for _, index, _, rssi_dbm in hearers:
+        for _, index, _, rssi_dbm, _ in hearers:
             self._upper.received(index, node.index, packet, rssi_dbm)
         if packet.kind is _TRAFFIC:
             self._upper.spread(node.index, packet)
 
-    def _observe(self, queue: Queue, kind: int, count: int, now_us: int) -> None:
+    def _observe(self, news: NewsItems, now_us: int) -> None:
+        """Tell the tracers of each frame of the slot."""
         assert self._trace.frame
-        frame, asn = queue.frames[0], now_us // self._slot_us
-        frame.attempts, start_us = 1 if kind == SENT_TO_ALL else count, asn * self._slot_us + TX_OFFSET_US
-        ack_us = None if kind in (MISSED, SENT_TO_ALL) else start_us + frame.air_us + ACK_DELAY_US
-        channel = self._channels[queue.node.index]
-        self._trace.frame(
-            Transmission(start_us, asn, channel, queue.node.index, queue.neighbour, frame, ack_us)
-        )
+        asn = now_us // self._slot_us
+        start_us = asn * self._slot_us + TX_OFFSET_US
+        for kind, number, count, _, _ in news:
+            if kind not in (HEARD, SCANNED):
+                queue = self.queues.by_number[number]
+                sender, frame = queue.node.index, queue.frames[0]
+                frame.attempts = 1 if kind == SENT_TO_ALL else count
+                ack_us = (
+                    start_us + frame.air_us + ACK_DELAY_US if kind in (UNACKNOWLEDGED, ACKNOWLEDGED) else None
+                )
+                channel = self._channels[sender]
+                self._trace.frame(
+                    Transmission(start_us, asn, channel, sender, queue.neighbour, frame, ack_us)
+                )

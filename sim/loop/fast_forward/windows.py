@@ -21,7 +21,7 @@ from ....wire import control as wire
 from ....wire.control import BATCH_READINGS, WindowKind
 from ...core.addresses import NodeIndex
 from ...core.streams import draw_at
-from ...environment.air import layer_of
+from ...environment.air import place_of
 from ...environment.channel_links import AUDIBLE_PDR, LISTENER, PDR, SENDER
 from ...environment.compiled_rule import NO_ROW, CompiledRule, arrives, follow
 from ...tsch.timekeeping import ahead_us
@@ -112,7 +112,7 @@ def window_setup(world: World, resting: list[NodeIndex]) -> WindowSetup:
         parents,
         world.clocks.drifts,
         air.links.copy(),
-        np.array([air.spans[layer_of(air, channel)] for channel in hopping]),
+        np.array([air.spans[place_of(air, channel)] for channel in hopping]),
         ack_chances,
         np.array([air_bytes(body) for body in (*batches, PLAIN_BEAT)]),
         np.array(prices(mesh)),

@@ -8,7 +8,7 @@ import pytest
 from tagloom.network import Links
 from tagloom.network.model import NO_LINKS
 from tagloom.radio.settings import RadioSettings
-from tagloom.sim.core.nodesets import is_member, members, node_set, packed
+from tagloom.sim.core.nodesets import NO_MEMBER, is_member, members, next_member, node_set, packed
 from tagloom.sim.environment.air import links_from
 from tagloom.sim.environment.channel_links import LISTENER, PDR, RSSI_DBM, ChannelLinks
 from tagloom.sim.environment.medium import Medium, outsiders
@@ -28,6 +28,9 @@ def test_sets_of_nodes_round_trip():
     sets = [node_set(nodes) for nodes in lists]
     assert [sorted(members(bits)) for bits in sets] == lists
     assert [[node for node in range(301) if is_member(packed(bits, 301), node)] for bits in sets] == lists
+    for bits, nodes in zip(sets, lists, strict=True):
+        following = [next_member(packed(bits, 301), node + 1) for node in (-1, *nodes)]
+        assert following == [*nodes, NO_MEMBER]
 
 
 def test_a_listener_gets_the_frame_that_stands_above_the_sum_of_the_others(wired):

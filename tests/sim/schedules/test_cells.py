@@ -38,5 +38,7 @@ def test_a_cell_given_twice_lasts_until_both_are_removed():
 def test_a_lane_that_could_never_send_is_refused():
     with pytest.raises(InputError, match="never be free"):
         slotframe(6).lane([(0, 0)], avoid=[(3, frozenset({0}))])
+    with pytest.raises(InputError, match="never be free"):
+        slotframe(7).lane([(0, 0)], avoid=[(2, frozenset({0})), (4, frozenset({1, 3}))])
     with pytest.raises(InputError, match="without cells"):
         slotframe(6).lane([])

@@ -17,7 +17,7 @@ def slotframe(length):
 
 def find(table, lane, asn, skip):
     number = table.number(lane)
-    return find_cell(table.lanes.numbers, table.lanes.rows.view(np.recarray)[number], asn, skip)
+    return find_cell(table.lanes.patterns, table.lanes.rows.view(np.recarray)[number], asn, skip)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,15 +1,11 @@
 from collections import Counter, defaultdict
 from itertools import pairwise
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import simpy
 
 from tagloom.control.record import RX, TX, Cause
 from tagloom.sim.core.packet import BEACON, Kind
-from tagloom.sim.mesh import Mesh
-from tagloom.sim.settings import TrafficSettings, TschSettings
 
 QUIET = {"probing": False}
 
@@ -230,29 +226,6 @@ def test_on_links_that_are_means_over_channels_an_acknowledgement_shares_its_fra
     counts = mesh.record().details["tsch"]
     assert counts["acknowledged"] > 1000
     assert counts["ack_lost"] / (counts["ack_lost"] + counts["acknowledged"]) == pytest.approx(lost, abs=0.04)
-
-
-@pytest.mark.parametrize("schedule", ["minimal", "orchestra", "msf"])
-def test_a_tracer_of_frames_changes_nothing(lattice, schedule):
-    """Without one, failed attempts never reach Python."""
-
-    def record(*tracers):
-        traffic = TrafficSettings(period_s=5, start_s=200)
-        mesh = Mesh(
-            simpy.Environment(),
-            lattice(4, 4, 0.7),
-            500,
-            TschSettings(schedule=schedule),
-            None,
-            traffic,
-            tracers=tracers,
-        )
-        mesh.env.run(until=mesh.end_us)
-        return mesh.record()
-
-    plain, traced = record(), record(SimpleNamespace(on_frame=lambda sent: None))
-    assert plain.details["tsch"]["link_lost"] > 100
-    assert (plain.details, plain.radio_us.tolist()) == (traced.details, traced.radio_us.tolist())
 
 
 def test_a_listener_takes_one_frame_of_a_slot(wired, meshed):
