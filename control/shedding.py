@@ -7,6 +7,9 @@ from dataclasses import replace
 
 from ..scheduler import Result
 from ..scheduler.result import Unreachable
+from ..wire.control import Plan
+from .cells import positions
+from .config import Config
 
 NO_ROOM = "the period had no room for it after a repair"
 """The `reason` of a tag that was shed."""
@@ -26,6 +29,13 @@ def first_slots(schedule: Result, length: int) -> Result:
         lower_bound=0,  # the bounds were for all the tags
         length_bound=0,
     )
+
+
+def fitted(schedule: Result, config: Config, plan: Plan, is_repair: bool) -> Result:
+    """What fits the period, where readings follow RPL's routes. A first schedule must fit whole."""
+    if not is_repair:
+        config.require_fit(plan, schedule.length)
+    return first_slots(schedule, positions(plan))
 
 
 def shed_tags(schedule: Result | None) -> set[str]:

@@ -26,8 +26,8 @@ from ...control.config import Config
 from ...control.controller import Controller, Solver
 from ...control.controller.store import ReadingOutcome
 from ...control.controller.topology import Topology
-from ...control.node import LAST_HELLO_SLOTS
 from ...control.node.cargo import ACKNOWLEDGED_PERIODS
+from ...control.node.hellos import LAST_HELLO_SLOTS
 from ...scheduler import Problem, Result
 from ...wire.control import RadioTime
 from ..journal import history

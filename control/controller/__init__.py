@@ -26,7 +26,7 @@ from ..config import Config, Solver
 from ..node import MAX_CELLS
 from ..planner import Blueprint, Planner
 from ..record import RX, TX, ReadingCounts
-from ..shedding import NO_ROOM, first_slots
+from ..shedding import NO_ROOM, fitted
 from .arrivals import Arrivals
 from .audits import Audits
 from .commands import CommandQueue
@@ -386,10 +386,20 @@ class Controller:
         elif isinstance(network := self._network, PlannedNetwork) and not self._open:
             # The survey's command ends a node's hellos, which would crowd out those of the rest. But a lap
             # needs a turn for each node, so with their number unknown it must wait.
-            is_large = len(self.names) >= BROADCAST_NODES and not self.config.wired
-            self._surveyor.want_all(self._asn, Scout(network.paths, self._admit) if is_large else None)
+            scout = Scout(network.paths, self._admit) if self._may_broadcast(node) else None
+            self._surveyor.want_all(self._asn, scout)
         else:
             self._surveyor.want_all(self._arrivals.quiet_asn)
+
+    def _may_broadcast(self, first: NodeRecord) -> bool:
+        """Whether the network is large and, to judge by the first node to appear, needs no command to begin.
+
+        Nodes must have their power before they probe, and take no broadcast after a survey or a table.
+        """
+        assert first.status
+        is_fresh = not (first.status.survey or first.status.digest)
+        is_ready = is_fresh and self._power_dbm in (None, first.status.power_dbm)
+        return is_ready and len(self.names) >= BROADCAST_NODES and not self.config.wired
 
     def _take_readings(self, epoch: int, frame: wire.Readings | wire.Batch) -> None:
         if epoch != self.epoch:
@@ -475,9 +485,7 @@ class Controller:
         if links is None:
             plan, positions, timetables = self.plan, cells.positions(self.plan), {}
             schedule = self._solve(problem, self.schedule)
-            if not is_repair:
-                self.config.require_fit(plan, schedule.length)
-            self.problem, self.schedule = problem, first_slots(schedule, positions)
+            self.problem, self.schedule = problem, fitted(schedule, self.config, plan, is_repair)
         else:
             blueprint = self._planner.plan(problem, links, self.names, self.blueprint, may_shed=is_repair)
             if blueprint is self.blueprint:

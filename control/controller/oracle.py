@@ -11,12 +11,11 @@ import numpy as np
 from ...network.model import Network
 from ...scheduler import Problem, Result
 from ...wire import control as wire
-from .. import cells
 from ..config import Config, Solver
 from ..node import Table
 from ..planner import Blueprint, Planner
 from ..planner.links import LinkTable
-from ..shedding import first_slots
+from ..shedding import fitted
 from .expected import ExpectedReads
 from .heartbeat import Heartbeat, last_beat_asn
 from .outbox import Outbox
@@ -59,9 +58,10 @@ class Oracle:
             self._plan_all(problem, links, asn)
         else:
             schedule = self._solve(problem, self.schedule)
-            if self.schedule is None:
-                config.require_fit(self.plan, schedule.length)
-            self.problem, self.schedule = problem, first_slots(schedule, cells.positions(self.plan))
+            self.problem, self.schedule = (
+                problem,
+                fitted(schedule, config, self.plan, self.schedule is not None),
+            )
         assert self.schedule
         addresses = {name: i + 1 for name, i in network.index.items()}
         groups = slots_of(self.schedule, addresses, self.tag_registry.numbers)

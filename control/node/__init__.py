@@ -5,8 +5,7 @@ decides little: it follows a table, and reports what it has.
 
 A table arrives in parts (`Stage`, then `Commit`), waits as *pending* until its slot, and is then *active*
 until its lease ends or another replaces it. A command counts only if its stamp is newer than the last one
-obeyed and than the boot, so a late copy changes nothing. The node sends *hellos*, which are its status, with
-a growing gap whenever it needs the controller's attention, until it gets a command of its own.
+obeyed and than the boot, so a late copy changes nothing. `hellos.py` says when a node speaks unasked.
 
 On a planned network `planned.py` moves the messages. Under any other TSCH schedule they follow RPL's routes,
 with `readings.py` and `flood.py`.
@@ -32,6 +31,7 @@ from .. import cells
 from .actions import IDLE, Action, Hop, Outgoing, Role, Route, Steering
 from .cargo import MAX_CARGO
 from .flood import Flood
+from .hellos import LAST_HELLO_SLOTS, Hellos
 from .meter import Meter
 from .planned import PlannedTransport
 from .readings import MAX_HOPS, HostBuffer, Merger
@@ -41,16 +41,6 @@ from .table import MAX_CELLS, MAX_WINDOWS, Table, is_sound
 __all__ = ["MAX_CELLS", "MAX_READINGS", "Action", "Hop", "Node", "Role", "Route", "Steering", "Table"]
 
 MAX_READINGS = 128
-ALARM_EIGHTHS = 5
-"""Of a lease, so many eighths pass before the node asks. Two renewals were due by then."""
-PLANNED_HELLO_SLOTS, ROUTED_HELLO_SLOTS, LAST_HELLO_SLOTS = 2048, 8192, 32_768
-"""The first hello comes within so many slots, and the gap grows up to the last. Tuned on 300 nodes in one
-room, and on 100 nodes that share the minimal schedule's one cell."""
-FORGOTTEN_SLOTS = 4 * LAST_HELLO_SLOTS
-"""A node without a table says hello again so long after its last command, or it might stay awake for ever. A
-root with a thousand nodes takes half as long to come back to one."""
-PLANNED_HELLO_BACKOFF, ROUTED_HELLO_BACKOFF = 4, 2
-"""The factor by which the gap grows. Tuned on deep lossy corridors, whose relays a shorter gap would jam."""
 
 
 class Node:
@@ -94,13 +84,11 @@ class Node:
         self.pending: Table | None = None
         self.survey: SurveyPart | None = None
         self._planned, self._power_range_dbm, self._max_cells = planned, power_range_dbm, max_cells
+        self.hellos = Hellos(address, planned)
         self._forget_network()
         self._asn = self._epoch = self._obeyed = self._staged_version = self._rpl_parent = 0
         self._staged = b""
         self._wired = self._had_parent = False
-        self._is_overheard = False  # in a broadcast survey, whose reports do the work of its hellos
-        self._hello_asn: int | None = None
-        self._first_gap_slots = self._hello_gap_slots = PLANNED_HELLO_SLOTS if planned else ROUTED_HELLO_SLOTS
 
     def join(self, asn: int, time_source: int = 0) -> None:
         """TSCH has synchronised, for the first time or again, to a beacon of `time_source`."""
@@ -112,7 +100,7 @@ class Node:
         self._had_parent = False
         if self.transport:
             self.transport.join(time_source, asn)
-        self._start_hellos()
+        self.hellos.start(self._asn)
 
     def leave(self) -> None:
         """TSCH has lost synchronisation: cells and timers are suspended until `join`."""
@@ -127,10 +115,13 @@ class Node:
         is_first = not self._had_parent  # the gap between hellos has grown in vain
         # Until links are measured, the controller routes by the parents that it is told.
         is_news = (
-            self.transport and address != self._rpl_parent and self._hello_asn is None and not self.pending
+            self.transport
+            and address != self._rpl_parent
+            and self.hellos.due_asn is None
+            and not self.pending
         )
-        if address and (is_first or is_news) and not self._is_overheard:
-            self._start_hellos()
+        if address and (is_first or is_news) and not self.hellos.is_overheard:
+            self.hellos.start(self._asn)
         self._rpl_parent, self._had_parent = address, self._had_parent or address != 0
         if self.transport:
             self.transport.bearings.set_rpl_parent(address, asn)
@@ -164,7 +155,7 @@ class Node:
             transport.bearings.hear(sender, asn)
         if isinstance(body, Relay):
             part = self.survey
-            if part and self._is_overheard and sender and part.is_missed_by(message, body, asn):
+            if part and self.hellos.is_overheard and sender and part.is_missed_by(message, body, asn):
                 self._pass_survey_on(Hop(sender), part)
             elif transport and (inner := transport.relay(data, message, body, sender, asn)):
                 self.receive(inner, asn)
@@ -192,7 +183,7 @@ class Node:
         if not self.synced or self.must_leave:
             return None
         pending, active = self.pending, self.active
-        times = {self._hello_asn, self._alarm_asn, pending and pending.at, active and active.lease}
+        times = {self.hellos.due_asn, self.hellos.alarm_asn, pending and pending.at, active and active.lease}
         if transport := self.transport:
             bearings = transport.bearings
             times.update(
@@ -214,22 +205,17 @@ class Node:
     def poll(self, asn: int) -> None:
         if not self._advance(asn):
             return
+        hellos = self.hellos
         if transport := self.transport:
-            if transport.poll(asn) and self._hello_asn is None:
-                self._hello_gap_slots, self._hello_asn = self._first_gap_slots, asn
+            if transport.poll(asn):
+                hellos.start_at_once(asn)
             leave_at = transport.bearings.leave_at()
             self.must_leave = leave_at is not None and leave_at <= asn
             if self.survey and self.survey.trickle.poll(asn):
                 self._pass_survey_on(Route.NEIGHBOURS, self.survey)
-        if self._alarm_asn is not None and self._alarm_asn <= asn:
-            self._alarm_asn = None
-            if self._is_overheard and self.survey:
-                self.survey.stop(asn)  # no report has named it, and its knocks need the survey's slots
-            # The answer must be back before the lease ends, however short that is.
-            self._start_hellos(
-                within_slots=(self.active.lease - asn) // 2 + 1 if self.active else LAST_HELLO_SLOTS
-            )
-        if self._hello_asn is not None and self._hello_asn <= asn:
+        if hellos.alarm_asn is not None and hellos.alarm_asn <= asn:
+            self._raise_alarm()
+        if hellos.take_due(asn):
             self._say_hello()
         if self._latest and self.buffer.due_at is not None and self.buffer.due_at <= asn:
             plan = self._latest.plan
@@ -249,22 +235,10 @@ class Node:
             return IDLE
         action = self.active.tag_action(asn) if self.active else IDLE
         if action is not IDLE:
-            return IDLE if self._finished == (action.period, action.position) else action
+            return IDLE if self.finished == (action.period, action.position) else action
         if self.survey and (action := self.survey.action(asn)) is not IDLE:
             return action
         return self.transport.action(asn) if self.transport else IDLE
-
-    def next_cell_asn(self, asn: int) -> int | None:
-        """The first slot from `asn` on in which it may read or sense. A simulation asks in no other."""
-        found = []
-        for table in (self.active, self.pending) if self.synced else ():
-            if table and table.cells:
-                from_asn = max(asn, table.at)
-                if table is self.active and self._finished and table.plan.attempts > 1:
-                    last_asn = cells.read_asn(table.plan, *self._finished, table.plan.attempts - 1)
-                    from_asn = last_asn + 1 if 0 <= last_asn - from_asn < table.plan.period else from_asn
-                found.append(cells.next_read_asn(table.plan, table.cells, from_asn))
-        return min(found, default=None)
 
     def finish_read(self, action: Action, value: int | None, asn: int) -> None:
         """Record the tag's answer, or None. For a virtual tag, `value` is the carrier's strength in dBm."""
@@ -275,7 +249,7 @@ class Node:
             if action.attempt + 1 < plan.attempts:
                 return
             value = wire.FAILED
-        self._finished = action.period, action.position
+        self.finished = action.period, action.position
         reading = wire.Reading(action.tag, action.period & 0xFFFF, value)
         if self.transport:
             self.transport.cargo.add(reading, own=True)
@@ -285,7 +259,7 @@ class Node:
     def finish_unasked(self, action: Action) -> None:
         """A carrier heard no request. If that was a retry, the hosts are done, and it senses no more."""
         if action.attempt:
-            self._finished = action.period, action.position
+            self.finished = action.period, action.position
 
     def frame(self, action: Action, asn: int) -> bytes:
         """The payload to send in a `Role.SEND` or `Role.BROADCAST` cell."""
@@ -311,22 +285,6 @@ class Node:
         self.pending = table
         self._advance(self._asn)
 
-    def at_rest_until(self, asn: int) -> int | None:
-        """For a simulation: until which slot the node only follows its table, if all its windows go well.
-
-        That is when it would ask for its lease, which each beat puts off. It is None if the node is not at
-        rest.
-        """
-        is_busy = self.pending or self._hello_asn is not None or (self.survey and self.survey.end_asn > asn)
-        if is_busy or not (self.synced and self.transport and self.transport.is_at_rest(asn)):
-            return None
-        return self._alarm_asn
-
-    @property
-    def own_readings(self) -> list[wire.Reading]:
-        """Those that it has taken and still holds."""
-        return [*self.buffer.readings, *(self.transport.cargo.own if self.transport else ())]
-
     def _forget_network(self) -> None:
         self.active = self.pending = self.survey = None
         self.buffer, self.merger = HostBuffer(self.address, MAX_READINGS), Merger(self._send_readings)
@@ -334,8 +292,9 @@ class Node:
         self._flood = Flood(self.address)
         self._boot: int | None = None
         self._latest: Table | None = None  # the last to be active, under which the held readings were taken
-        self._finished: tuple[int, int] | None = None  # the period and position that need no more attempts
-        self._alarm_asn: int | None = None  # when to start hellos, unless a table or a renewal comes first
+        self.finished: tuple[int, int] | None = None
+        """The period and the position of the read that needs no more attempts."""
+        self.hellos.alarm_asn = None
 
     def _advance(self, asn: int) -> bool:
         """Start and end tables as their slots come. Says whether the node is synchronised."""
@@ -349,26 +308,21 @@ class Node:
             self._run(table if table.digest else None)
         if self.active and self.active.lease <= asn:
             self._run(None)
-            self._start_hellos()
+            self.hellos.start(self._asn)
         return True
 
     def _run(self, table: Table | None) -> None:
-        self.active, self._is_overheard = table, False
-        self._set_lease_alarm()
+        self.active, self.hellos.is_overheard = table, False
+        self.hellos.watch_lease(table.lease if table else 0, self._asn)
         if self.transport:
             self.transport.follow(table if table and table.timetable else None, self._asn)
             self._rpl_parent = self.transport.bearings.rpl_parent
 
     def _drop_readings(self) -> None:
-        self._finished = None
+        self.finished = None
         self.buffer.clear()
         if self.transport:
             self.transport.cargo.clear()
-
-    def _set_lease_alarm(self) -> None:
-        """Renewals to all are not acknowledged, so a node that misses them asks in good time."""
-        left = self.active.lease - self._asn if self.active else 0
-        self._alarm_asn = self._asn + left // 8 * ALARM_EIGHTHS if left > 0 else None
 
     def _obey(self, message: Message, wired: bool) -> None:
         body, mine = message.body, message.node == self.address
@@ -382,7 +336,7 @@ class Node:
             self._end_hellos(brings_table=isinstance(body, Stage | Commit))
         if isinstance(body, Query):
             if message.flood and not mine:
-                self._start_hellos()  # a roll call: everyone answering at once would jam the mesh
+                self.hellos.start(self._asn)  # a roll call: everyone answering at once would jam the mesh
             else:
                 self._answer(body, wired)
         elif isinstance(body, Ack):
@@ -410,7 +364,7 @@ class Node:
         """Adopt `epoch` if it is newer, and say whether it is now ours. Epoch 0 only ever asks."""
         if wire.is_newer(epoch, self._epoch):
             if self._epoch:
-                self._start_hellos()
+                self.hellos.start(self._asn)
             self._epoch, self._staged = epoch, b""
         return epoch == self._epoch != 0
 
@@ -446,13 +400,13 @@ class Node:
         for table in (self.active, self.pending):
             if table and table.epoch == epoch and lease > table.lease:
                 table.lease = lease
-                self._set_lease_alarm()
+                self.hellos.watch_lease(self.active.lease if self.active else 0, self._asn)
 
     def _begin_survey(self, survey: Survey) -> None:
         sound = cells.lane_is_sound(survey.lane, 1) and survey.turns and 11 <= survey.channel <= 26
         if sound and survey.number != self._survey_number:
             self.survey = SurveyPart(self.address, survey, self._asn)
-            self._is_overheard = self._planned and self._asn < survey.quiet_until
+            self.hellos.is_overheard = self._planned and self._asn < survey.quiet_until
 
     def _pass_survey_on(self, to: Route | Hop, part: SurveyPart) -> None:
         message = Message(wire.EVERYONE, self._epoch, self._asn, part.survey._replace(turn=0))
@@ -465,9 +419,10 @@ class Node:
         if self.survey or self._latest or self.pending or not (survey.quiet_until and self._follow(epoch)):
             return False
         self._begin_survey(survey._replace(turn=cells.drawn_turn(self.address)))
-        if self._is_overheard and self.transport:
+        if self.hellos.is_overheard and self.transport:
             self.transport.take_command()
-            self._hello_asn, self._alarm_asn = None, self._asn + FORGOTTEN_SLOTS
+            self.hellos.due_asn = None
+            self.hellos.await_table(self._asn)
         return True
 
     @property
@@ -521,18 +476,22 @@ class Node:
             dropped=(self.buffer.dropped + (transport.cargo.dropped if transport else 0)) & 0xFFFF,
         )
 
-    def _start_hellos(self, within_slots: int = LAST_HELLO_SLOTS) -> None:
-        self._hello_gap_slots, self._is_overheard = min(self._first_gap_slots, within_slots), False
-        self._hello_asn = self._asn + self._draw(self._hello_gap_slots)
+    def _raise_alarm(self) -> None:
+        hellos, asn = self.hellos, self._asn
+        if hellos.is_overheard and self.survey:
+            self.survey.stop(asn)  # no report has named it, and its knocks need the survey's slots
+        # The answer must be back before the lease ends, however short that is.
+        hellos.start(asn, (self.active.lease - asn) // 2 + 1 if self.active else LAST_HELLO_SLOTS)
+        hellos.alarm_asn = None
 
     def _end_hellos(self, brings_table: bool) -> None:
         """A command has come. If by a parent that RPL has since left, its answer may well be lost."""
         transport = self.transport
         if transport and self.active is None:
-            self._alarm_asn = self._asn + FORGOTTEN_SLOTS
-        if transport and transport.bearings.is_misrouted and not (brings_table or self._is_overheard):
+            self.hellos.await_table(self._asn)
+        if transport and transport.bearings.is_misrouted and not (brings_table or self.hellos.is_overheard):
             return
-        self._hello_asn = None
+        self.hellos.due_asn = None
         if transport:
             transport.take_command()
 
@@ -543,12 +502,6 @@ class Node:
         else:
             self.outbox.append((Route.CONTROLLER, hello))
         self.outbox.append((Route.SERIAL, hello))
-        backoff = PLANNED_HELLO_BACKOFF if self._planned else ROUTED_HELLO_BACKOFF
-        self._hello_gap_slots = gap = min(backoff * self._hello_gap_slots, LAST_HELLO_SLOTS)
-        self._hello_asn = self._asn + gap // 2 + self._draw(gap // 2)
-
-    def _draw(self, below: int) -> int:
-        return cells.mix(cells.mix(self.address) + self._asn) % below
 
     def _emit(self, body: wire.Body) -> bytes:
         return wire.emit(Message(self.address, self._epoch, self._asn, body))

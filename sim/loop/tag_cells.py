@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...control import tag_mac as mac
-from ...control.cells import READ_SLOTS
+from ...control.cells import READ_SLOTS, next_read_asn, read_asn
 from ...control.node import Action, Node, Role, Table
 from ...control.record import Cause
 from ..core.tracing import Emission, ReadAttempt
@@ -33,6 +33,19 @@ class _Part(NamedTuple):
 def cell_end_us(asn: int, slot_us: int) -> int:
     """Just before the next cell, which is a retry only for the hosts that have failed by then."""
     return (asn + READ_SLOTS) * slot_us - 1
+
+
+def _next_cell_asn(node: Node, asn: int) -> int | None:
+    """The first slot from `asn` on in which the node may read or sense. It is asked about no other."""
+    found = []
+    for table in (node.active, node.pending) if node.synced else ():
+        if table and table.cells:
+            from_asn = max(asn, table.at)
+            if table is node.active and node.finished and table.plan.attempts > 1:
+                last_asn = read_asn(table.plan, *node.finished, table.plan.attempts - 1)
+                from_asn = last_asn + 1 if 0 <= last_asn - from_asn < table.plan.period else from_asn
+            found.append(next_read_asn(table.plan, table.cells, from_asn))
+    return min(found, default=None)
 
 
 @dataclass(slots=True)
@@ -80,7 +93,7 @@ class TagCells:
     def book(self, index: int) -> None:
         """Look up a node's next cell, because its tables have changed or it has finished with one."""
         origin = self._clocks.origin_asn[index]
-        asn = self._nodes[index].next_cell_asn(max(self._mesh.asn, self._ran + 1) - origin)
+        asn = _next_cell_asn(self._nodes[index], max(self._mesh.asn, self._ran + 1) - origin)
         if asn is not None and (self.end_asn is None or origin + asn < self.end_asn):
             self.calendar.move(index, origin + asn)
 

@@ -127,5 +127,5 @@ class Bench:
 @pytest.fixture
 def bench(monkeypatch):
     # Hellos are spread over 82 s so as not to jam a shared cell. The wire has none, and these runs are short.
-    monkeypatch.setattr("tagloom.control.node.ROUTED_HELLO_SLOTS", 2048)
+    monkeypatch.setattr("tagloom.control.node.hellos.ROUTED_HELLO_SLOTS", 2048)
     return Bench

@@ -103,7 +103,7 @@ class Messages:
 
 def effects(node):
     """What each command changes, by the command."""
-    held = node.own_readings
+    held = node.transport.cargo.own if node.transport else node.buffer.readings
     return {
         wire.Query: len(node.outbox),
         wire.SetPower: node.power_dbm,

@@ -126,7 +126,8 @@ class Story:
     def command(self):
         pick, random = self.pick, self.random
         readings = tuple(wire.Reading(pick(99), pick(9), pick(-(2**15), 2**15)) for _ in range(pick(13)))
-        held = random.choice(self.node.own_readings or [wire.Reading(0, 0, 0)])
+        own = self.node.transport.cargo.own if self.planned else self.node.buffer.readings
+        held = random.choice(own or [wire.Reading(0, 0, 0)])
         end = self.often(self.asn + pick(300), 0, NEVER)
         bodies = [
             wire.Query(pick(8), random.choice([0, pick(2**16)])),

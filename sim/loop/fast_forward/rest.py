@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ....control import slots
-from ....control.node import Table
+from ....control.node import Node, Table
 from ....wire import control as wire
 from ...core.addresses import NodeIndex
 from ...core.nodesets import node_set
@@ -61,12 +61,23 @@ def cycle_now(world: World) -> Cycle | None:
     )
 
 
+def _own_rest_until(node: Node, asn: int) -> int | None:
+    """Until which slot a node only follows its table, if all its windows go well; None if it is not at rest.
+
+    That is when it would ask for its lease, which each beat puts off.
+    """
+    is_busy = node.pending or node.hellos.due_asn is not None or (node.survey and node.survey.end_asn > asn)
+    return (
+        node.hellos.alarm_asn if not is_busy and node.transport and node.transport.is_at_rest(asn) else None
+    )
+
+
 def at_rest_until(world: World, cycle: Cycle) -> int | None:
     """The slot until which all nodes that run stay at rest without another beat, if all are at rest now."""
     until_asn = wire.LAST_ASN
     for node in world.nodes:
         if node.synced:
-            if (own_asn := node.at_rest_until(cycle.start_asn - cycle.origin_asn)) is None:
+            if (own_asn := _own_rest_until(node, cycle.start_asn - cycle.origin_asn)) is None:
                 return None
             until_asn = min(until_asn, own_asn)
     return cycle.origin_asn + until_asn

@@ -3,9 +3,11 @@
 import pytest
 
 from tagloom.control import controller
-from tagloom.control.cells import drawn_turn
+from tagloom.control.cells import SlotLayout, drawn_turn
+from tagloom.control.config import Config
 from tagloom.control.controller.scout import Scout
-from tagloom.control.node import FORGOTTEN_SLOTS, Hop, Node, Route
+from tagloom.control.node import Hop, Node, Route
+from tagloom.control.node.hellos import FORGOTTEN_SLOTS
 from tagloom.sim.loop.model import ModelRun
 from tagloom.wire import control as wire
 
@@ -103,3 +105,21 @@ def test_a_relay_that_is_switched_on_late_brings_its_subtree_in(small, linked, b
     assert model.finish().readings.delivered.tolist() == [10] * 9
     heard = model._driver.controller.topology.heard
     assert [sorted(heard[node]) for node in range(2, 10)] == [[node - 1, node + 1] for node in range(2, 10)]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "power_dbm", "is_broadcast"),
+    [(480, None, True), (479, None, False), (480, 0, True), (480, -5, False)],
+)
+def test_only_a_large_network_that_has_its_power_gets_a_broadcast(nodes, power_dbm, is_broadcast):
+    config, root = Config(layout=SlotLayout(11, 4, 7, planned=True)), Node(1, planned=True, is_root=True)
+    loop = controller.Controller(config, {}, {n: str(n) for n in range(1, nodes + 1)}, None)
+    if power_dbm is not None:
+        loop.set_power(power_dbm)
+    root.join(0)
+    for asn in range(1, 20):
+        for _, data in loop.poll(asn):
+            root.receive(data, asn)
+        while root.outbox:
+            loop.receive(root.outbox.pop(0)[1], asn)
+    assert bool(root.survey.survey.quiet_until) == is_broadcast

@@ -8,8 +8,9 @@ import pytest
 
 from tagloom.common.errors import InputError
 from tagloom.control.cells import survey_lap
-from tagloom.control.node import PLANNED_HELLO_SLOTS, Node, Route
+from tagloom.control.node import Node, Route
 from tagloom.control.node.bearings import Bearings
+from tagloom.control.node.hellos import PLANNED_HELLO_SLOTS
 from tagloom.control.record import RX, TX, Cause, Standing
 from tagloom.sim.loop.model import ModelRun
 from tagloom.sim.rpl.forming import Forming
