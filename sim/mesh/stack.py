@@ -26,8 +26,9 @@ from ..core.tracing import TracePoints
 from ..environment.medium import Medium
 from ..rpl.context import RplContext
 from ..rpl.forming import Forming
+from ..rpl.own_router import OwnRouter
 from ..rpl.profiles import FORMING, PROFILES, find_objective
-from ..rpl.router import OwnRouter, Router
+from ..rpl.router import Router
 from ..rpl.routes import MAX_HOPS, NonStoring, PlannedRoutes, Storing
 from ..schedules import MeshView, build_schedule
 from ..settings import RplSettings, TschSettings

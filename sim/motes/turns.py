@@ -15,10 +15,9 @@ import numpy as np
 from llvmlite import ir
 from numba import int64
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 from simpy import Environment
 
-from ...common.kernels import Function, compiled
+from ...common.kernels import Function, Ints, compiled
 from ..core.addresses import NodeIndex
 from .isolation import NOW_US, RUNNING
 
@@ -27,8 +26,6 @@ _FLAGS = (1 << _FLAG_BITS) - 1
 _INDEX_BITS = 12  # derived: room for MAX_MOTES, which leaves the times 71 years
 _INDEX = (1 << _INDEX_BITS) - 1
 _NEVER_US = np.iinfo(np.int64).max >> _INDEX_BITS
-
-Ints = NDArray[np.int64]
 
 
 class MoteEnvironment(Environment):

@@ -15,20 +15,10 @@ and packets circle for 64 hops while each error of rank draws a unicast DIO and 
 limit on rank a node detaches, without a broadcast, and may rejoin on the next DIO that is still under way.
 That ends when both ends are detached at once, or when a probe has mended the link.
 
-Each DIO and each finished unicast changes one neighbour's cost, and `_reconsider` decides whether the parent
-should change. The best candidate wins if it beats the parent by the objective's hysteresis or, in RPL Lite,
-has been better for ten minutes. A candidate whose link is stale is probed before it is trusted.
-
-Searching all neighbours after every frame would be costly. Each search leaves bounds on the neighbours other
-than the parent, and the next is made only when a change could give it another outcome. A test checks that a
-run is the same with and without this shortcut.
-
-A user's objective may depend on anything, such as the node's own queue. `OwnRouter` therefore appraises every
-neighbour anew at each change, and always searches.
+The choice of a parent is in `parent_choice.py`.
 """
 
 from functools import partial
-from math import inf
 from operator import attrgetter
 from typing import Any
 
@@ -39,74 +29,48 @@ from ..core.timer import SECOND_US, Timer, Watchdog, call_at
 from .context import RplContext
 from .neighbours import Neighbour, etx_from_rssi
 from .objectives import INFINITE_RANK
+from .parent_choice import NO_CEILING, ParentChoice
 from .trickle import Trickle
 
-# From Contiki-NG's RPL Lite, in order: RPL_SIGNIFICANT_CHANGE_THRESHOLD, MRHOF's TIME_THRESHOLD,
-# RPL_DELAY_BEFORE_LEAVING and the delay of an urgent probe.
+# From Contiki-NG's RPL Lite, in order: RPL_SIGNIFICANT_CHANGE_THRESHOLD, RPL_DELAY_BEFORE_LEAVING and the
+# delay of an urgent probe.
 _SIGNIFICANT_HOPS = 4
-_BETTER_FOR_US = 600 * SECOND_US
 _LEAVE_AFTER_US = 300 * SECOND_US
 _URGENT_PROBE_US = 4 * SECOND_US
 _RSSI_WEIGHT = 0.1  # EWMA_ALPHA of Contiki-NG's link statistics
-_NO_CEILING = INFINITE_RANK - 1
 _DIO = Kind.DIO  # a global is found faster than an enumeration's member
 _RANK_VIA, _LAST_USE = attrgetter("rank_via"), attrgetter("sent_us")
-_COST = attrgetter("cost")
 
 
-class Router:
+class Router(ParentChoice):
     """One node's place in the DODAG. All roots form one DODAG, as if joined by a backbone."""
 
     _weighs_each_dio = False
     """Whether a DIO with an unchanged rank can change the choice of a parent."""
 
     __slots__ = (
-        "_advertised_rank",
-        "_better_rank",
-        "_ceiling",
-        "_challenged",
-        "_context",
         "_dios",
         "_dios_per_refresh",
         "_dis_timer",
-        "_env",
         "_events",
-        "_hop_rank",
-        "_lasting_from_us",
         "_leave_timer",
         "_max_increase",
-        "_objective",
         "_packets",
         "_probe_timer",
-        "_probing",
-        "_profile",
         "_random",
-        "_rival_cost",
         "_settings",
         "_unlisted",
         "_urgent",
-        "_worse_rank",
         "advertising",
         "child_entries",
         "dtsn",
         "etx_detachments",
-        "id",
-        "index",
-        "is_root",
-        "neighbours",
-        "parent",
-        "rank",
         "trickle",
         "version",
     )
 
     def __init__(self, context: RplContext, index: NodeIndex, is_root: bool) -> None:
-        self.index = index
-        self.id = context.ids[index]
-        self.is_root = is_root
-        self.neighbours: dict[int, Neighbour] = {}
-        self.parent: Neighbour | None = None
-        self.rank = INFINITE_RANK
+        super().__init__(context, index, is_root)
         self.version = 0
         self.dtsn = 0
         self.advertising = False
@@ -116,32 +80,15 @@ class Router:
         self.etx_detachments = 0
         """How often its parent's link passed the limit on ETX, and left no neighbour above it."""
         self.trickle = Trickle(context.env, context.settings, context.random, self._advertise)
-        self._context = context
         self._packets = context.packets
         self._events = context.events
-        self._env = context.env
         self._random = context.random.random
-        self._objective = context.objective
-        self._hop_rank = context.objective.min_hop_rank
-        self._profile = profile = context.profile
         self._settings = settings = context.settings
-        self._probing = settings.probing
+        profile = context.profile
         hops = profile.max_rank_hops if settings.max_rank_hops is None else settings.max_rank_hops
         self._max_increase = hops * self._hop_rank or INFINITE_RANK
         self._dios_per_refresh = profile.dios_per_refresh[bool(settings.dao_ack)] if is_root else 0
         self._dios = 0
-        self._advertised_rank = INFINITE_RANK
-        self._ceiling = _NO_CEILING
-        """The highest rank that the node may take without a local repair (RFC 6550, 8.2.2.4)."""
-        # Bounds over the neighbours other than the parent, which spare most searches among them.
-        self._rival_cost = INFINITE_RANK
-        """The path through any of them costs at least this."""
-        self._better_rank, self._worse_rank = 0, INFINITE_RANK
-        """The highest rank through those with a `better_since_us`, and the lowest through the rest."""
-        self._lasting_from_us = inf
-        """Until this time, none of them has been better for long enough to win."""
-        self._challenged = False
-        """The next change calls for a search whatever those bounds say."""
         self._urgent: Neighbour | None = None
         self._unlisted: set[int] = set()
         """The neighbours that have sent no DIO since a local repair. Their links' statistics are left."""
@@ -152,18 +99,6 @@ class Router:
     @property
     def keeps_time_source(self) -> bool:
         return self._profile.keeps_time_source
-
-    @property
-    def battery(self) -> float:
-        return self._context.battery(self.index)
-
-    @property
-    def queue(self) -> int:
-        return self._context.queue(self.index)
-
-    @property
-    def time_s(self) -> float:
-        return self._env.now / SECOND_US
 
     def start(self) -> None:
         """The node has synchronised."""
@@ -284,7 +219,7 @@ class Router:
         self._forget(0)
         self._unlisted = set(self.neighbours)
         self._adopt(None)
-        self._ceiling = _NO_CEILING
+        self._ceiling = NO_CEILING
 
     def new_version(self, version: int) -> None:
         """A root starts a global repair."""
@@ -327,109 +262,9 @@ class Router:
             return False
         self.version = version
         self._forget(0)
-        self._ceiling = _NO_CEILING
+        self._ceiling = NO_CEILING
         self.solicited()
         return True
-
-    def _reconsider(self, changed: Neighbour, now_us: int) -> None:
-        changed.appraise(self._objective, self)
-        parent = self.parent
-        if changed is not parent:
-            if changed.cost < self._rival_cost:
-                self._rival_cost = changed.cost
-            if changed.better_since_us:
-                self._better_rank = max(self._better_rank, changed.rank_via)
-            elif changed.rank_via < self._worse_rank:
-                self._worse_rank = changed.rank_via
-        if parent is None or self._may_have_better_parent(parent, now_us):
-            self._adopt(self._choose(now_us))
-        elif parent.rank_via != self.rank:
-            if parent.rank_via <= self._ceiling:
-                self._take_rank(parent.rank_via)
-            else:
-                self._adopt(self._choose(now_us))
-
-    def _may_have_better_parent(self, parent: Neighbour, now_us: int) -> bool:
-        """False only where a search among the neighbours is sure to keep `parent`."""
-        return (
-            self._challenged
-            or parent.cost >= self._rival_cost + self._objective.hysteresis
-            or (now_us >= parent.fresh_until_us and self._probing)
-            or (
-                self._objective.lasting_wins
-                and (
-                    now_us > self._lasting_from_us
-                    or not self._better_rank < parent.rank_via <= self._worse_rank
-                )
-            )
-        )
-
-    def _choose(self, now_us: int) -> Neighbour | None:
-        """The best candidate, if its link is fresh. Otherwise it is probed, and the best fresh one serves."""
-        candidates = self._candidates(now_us)
-        if not candidates and self.parent and self._profile.rejoins_at_once:
-            candidates = self._start_over()
-        if not candidates:
-            return None
-        best = self._best(candidates, now_us)
-        if not self._probing or now_us < best.fresh_until_us:
-            return best
-        if self._urgent is None:
-            self._urgent = best
-            self._probe_timer.start(_URGENT_PROBE_US * self._random())
-        if best is self.parent and self._profile.keeps_stale_parent:
-            return best
-        if fresh := [candidate for candidate in candidates if now_us < candidate.fresh_until_us]:
-            return self._best(fresh, now_us)
-        return None if self.parent is None and self._profile.cautious else best
-
-    def _start_over(self) -> list[Neighbour]:
-        """RPL Classic takes even a descendant, but none beyond the limit on rank, which ends a loop."""
-        return [neighbour for neighbour in self.neighbours.values() if neighbour.rank_via <= self._ceiling]
-
-    def _candidates(self, now_us: int) -> list[Neighbour]:
-        """The neighbours that could be the parent. Also renews the bounds on rivals, and who is better."""
-        parent, ceiling = self.parent, self._ceiling
-        if parent is not None and parent.rank_via <= ceiling:
-            rank, highest = parent.rank_via, parent.rank_via - self._hop_rank
-            if self._objective.has_surcharge:
-                # A neighbour may win though it raises the rank, if its DAGRank is lower (RFC 6550, 3.5.1).
-                highest = rank - rank % self._hop_rank - 1
-        elif not self._profile.avoids_descendants:
-            rank = highest = INFINITE_RANK
-        else:
-            # A descendant ranks at least a hop below what this node advertised. A sibling will do now.
-            rank, highest = INFINITE_RANK, min(self.rank, self._advertised_rank) + self._hop_rank - 1
-        candidates = []
-        rival_cost = worse_rank = INFINITE_RANK
-        better_rank, better_since_us = 0, inf
-        for neighbour in self.neighbours.values():
-            rank_via = neighbour.rank_via
-            if rank_via <= ceiling and neighbour.rank <= highest:
-                candidates.append(neighbour)
-            if neighbour.cost < rival_cost and neighbour is not parent:
-                rival_cost = neighbour.cost
-            if rank_via >= rank:
-                neighbour.better_since_us = 0
-                if rank_via < worse_rank and neighbour is not parent:
-                    worse_rank = rank_via
-            else:
-                neighbour.better_since_us = neighbour.better_since_us or now_us
-                if rank_via > better_rank:
-                    better_rank = rank_via
-                if neighbour.better_since_us < better_since_us:
-                    better_since_us = neighbour.better_since_us
-        self._rival_cost, self._better_rank, self._worse_rank = rival_cost, better_rank, worse_rank
-        self._lasting_from_us = better_since_us + _BETTER_FOR_US
-        self._challenged = rank == INFINITE_RANK and better_rank > 0
-        return candidates
-
-    def _best(self, candidates: list[Neighbour], now_us: int) -> Neighbour:
-        best, parent = min(candidates, key=_COST), self.parent
-        if parent is None or best is parent or parent not in candidates:
-            return best
-        lasting = self._objective.lasting_wins and 0 < best.better_since_us < now_us - _BETTER_FOR_US
-        return best if lasting or best.cost + self._objective.hysteresis <= parent.cost else parent
 
     def _adopt(self, parent: Neighbour | None) -> None:
         old = self.parent
@@ -437,7 +272,7 @@ class Router:
             if old is not None:
                 self._detach(old)
             else:  # RPL Lite lifts its limit on the rank only once a further search has failed
-                self._ceiling = _NO_CEILING
+                self._ceiling = NO_CEILING
             return
         if old is not None and old.etx > self._objective.max_etx and parent.rank > self.rank:
             self.etx_detachments += 1
@@ -446,7 +281,7 @@ class Router:
         if parent is not old:
             self._challenged = True
             if old is None:
-                self._ceiling = min(self.rank + self._max_increase, _NO_CEILING)
+                self._ceiling = min(self.rank + self._max_increase, NO_CEILING)
                 self.advertising = not self._profile.cautious
                 self.trickle.stop()
                 self._leave_timer.stop()
@@ -468,7 +303,7 @@ class Router:
         """Offer no more routes, and ask for DIOs."""
         if self._profile.avoids_descendants:
             self._forget(min(self.rank, self._advertised_rank) + self._hop_rank)
-            self._ceiling = _NO_CEILING
+            self._ceiling = NO_CEILING
         if not self._profile.poisons:
             self.advertising = False
             self.trickle.stop()
@@ -494,7 +329,7 @@ class Router:
 
     def _leave(self) -> None:
         self.neighbours.clear()
-        self._ceiling = _NO_CEILING
+        self._ceiling = NO_CEILING
         self.rank = INFINITE_RANK
         self.advertising = False
         self._urgent = None
@@ -515,6 +350,11 @@ class Router:
             )
             self._dis_timer.start(self._between(self._profile.dis_gap_us))
 
+    def _probe_soon(self, candidate: Neighbour) -> None:
+        if self._urgent is None:
+            self._urgent = candidate
+            self._probe_timer.start(_URGENT_PROBE_US * self._random())
+
     def _probe(self) -> None:
         self._probe_timer.start(self._between(self._profile.probe_gap_us))
         if target := self._urgent or self._probe_target():
@@ -533,27 +373,3 @@ class Router:
     def _cost_if_allowed(self, neighbour: Neighbour) -> float:
         """The cost through a neighbour, even if the objective refuses it as it stands."""
         return neighbour.rank + self._objective.link_cost(self, neighbour)
-
-
-class OwnRouter(Router):
-    """A router under a user's objective, which may read the node's state and put a metric in its DIOs."""
-
-    _weighs_each_dio = True
-    _advertised_metric: Any = None
-
-    def send_dio(self, neighbour: int) -> None:
-        metric = self._objective.metric(self)
-        if neighbour == BROADCAST:
-            self._advertised_metric = metric
-        self._send_dio(neighbour, metric, 0 if metric is None else self._objective.metric_bytes)
-
-    def _reconsider(self, changed: Neighbour, now_us: int) -> None:
-        objective = self._objective
-        for neighbour in self.neighbours.values():
-            neighbour.appraise(objective, self)
-            neighbour.add_surcharge(int(objective.surcharge(self, neighbour)))
-        self._adopt(self._choose(now_us))
-        advertised = self._advertised_metric
-        if advertised is not None and objective.is_news(advertised, objective.metric(self)):
-            self._advertised_metric = None  # until the next DIO, which another restart would only put off
-            self.solicited()
