@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..control.record import Record
-from .backend import FrameWriter, Progress, collecting_seldom, run_to_end
+from .backend import FrameWriter, Progress, run_to_end
 from .loop.model import ModelRun
 from .loop.world import World
 from .losses.limits import check_tags
@@ -42,8 +42,7 @@ def simulate_once(
 ) -> Record:
     if setup.firmware:
         return simulate_motes(setup, setup.firmware, progress, capture)
-    with collecting_seldom():  # also between the steps, where a collection would otherwise fall due
-        return run_to_end(ModelRun(setup, capture), setup.duration_s, progress)
+    return run_to_end(ModelRun(setup, capture), setup.duration_s, progress)
 
 
 class Forecast(NamedTuple):
