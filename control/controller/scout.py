@@ -12,7 +12,7 @@ from .paths import Paths
 
 # Tuned on the warehouse and on lossy grids.
 GOOD_SHARE = 0.75
-"""Of a node's probes on the data channels."""
+"""Of the probes on the data channels that the best link of a recent page has carried, on average."""
 WEAK_DBM = -87
 """Below this a link loses reports, which are long, although it may carry most probes."""
 
@@ -24,14 +24,17 @@ class Scout:
         self._paths, self._admit = paths, admit
         self._faint: dict[int, tuple[float, int]] = {}  # by node: the best share, and who heard it
         self._found: set[int] = set()
+        self._best_share = 1.0
 
     def take_report(self, listener: int, report: Report) -> list[int]:
         """The nodes to which it shows the first good way."""
         self._found.add(listener)
         found, probes_sent = [], max(report.laps // 2, 1)
+        best_share = max([heard.probes for heard in report.links], default=0) / probes_sent
+        self._best_share += (best_share - self._best_share) / 8
         for address, loss, probes in report.links:
             share = probes / probes_sent
-            if share >= GOOD_SHARE:
+            if share >= GOOD_SHARE * self._best_share:
                 found += self._reach(address, listener, -loss / 2 < WEAK_DBM)
             elif address not in self._found:
                 self._faint[address] = max((share, listener), self._faint.get(address, (0, 0)))

@@ -42,6 +42,8 @@ MISSES_TO_GO_ON = 4
 LONGEST_STALL_S = 400.0
 """Nor does it wait longer than this after the last answer, as it might for a node to which no route is known.
 A node says hello again within that time."""
+LONGEST_STRAGGLE_S = 120.0
+"""A broadcast survey waits for no node that appears so long after its quiet time."""
 ROUTED_PAGES, PLANNED_PAGES = 4, 6
 """The most that are asked for at once. With a status, they must fit a node's queue of 8."""
 MOST_PAGES, RECENT_PAGES = 16, 32
@@ -182,9 +184,16 @@ class Surveyor:
         stalled_asn = self._answer_asn + self._config.layout.slots(LONGEST_STALL_S)
         if self._awaited is not None:
             return stalled_asn if self._waits_for(self._awaited) else 0
-        # Few nodes of a broadcast survey say hello, and a neighbour is likely to tell those that do.
-        hold_asn, untold = (0, ()) if self._scout else (self.hold_asn, self._untold)
-        lap = cells.survey_lap(self._survey, max(self._answer_asn, hold_asn))
+        if self._scout:  # without routes, stragglers are heard of slowly, and cannot be told
+            untold, last_asn = (
+                (),
+                min(
+                    self._answer_asn, self._survey.quiet_until + self._config.layout.slots(LONGEST_STRAGGLE_S)
+                ),
+            )
+        else:
+            untold, last_asn = self._untold, max(self._answer_asn, self.hold_asn)
+        lap = cells.survey_lap(self._survey, last_asn)
         last_cell = (lap + 1 + 2 * self._config.control.survey_rounds) * self._survey.turns
         heard_enough_asn = cells.cell_asn(self._survey.lane, 1, 0, last_cell)
         return min(max(heard_enough_asn, stalled_asn if self._waits_for(untold) else 0), self._survey.end)
