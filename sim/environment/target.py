@@ -1,18 +1,20 @@
 """What timed events and traffic need of a network, whether its nodes are modelled or run real firmware."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from simpy import Environment
 
 from ...network import Network
 from ..core.tracing import TracePoints
-from .medium import Medium
+
+if TYPE_CHECKING:  # it imports numba, which a `Setup` alone does not need
+    from .medium import Medium
 
 
 class EventTarget(Protocol):
     env: Environment
     network: Network
-    medium: Medium
+    medium: "Medium"
     trace: TracePoints
     end_us: int
 
