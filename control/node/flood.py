@@ -12,7 +12,7 @@ MAX_AGE = 16_384
 """Slots after its stamp for which a message is still passed on."""
 
 
-class Trickle:
+class MessageTrickle:
     """When one node passes one message on. `key` tells its draws from those for other messages."""
 
     __slots__ = ("_address", "_begins", "_copies", "_key", "_left", "_length", "send_at")
@@ -44,7 +44,7 @@ class Flood:
     def __init__(self, address: int) -> None:
         self._address = address
         self._seen: deque[bytes] = deque(maxlen=MAX_SEEN)
-        self._spreading: list[tuple[bytes, Trickle]] = []
+        self._spreading: list[tuple[bytes, MessageTrickle]] = []
 
     def accept(self, data: bytes, flood: int, stamp: int, asn: int) -> bool:
         """Take in a copy, and say whether it is the first."""
@@ -59,7 +59,7 @@ class Flood:
         self._seen.append(check)
         if len(self._spreading) == MAX_SPREADING:
             del self._spreading[0]
-        trickle = Trickle(self._address, int.from_bytes(check), asn, 16 << flood, INTERVALS)
+        trickle = MessageTrickle(self._address, int.from_bytes(check), asn, 16 << flood, INTERVALS)
         self._spreading.append((data, trickle))
         return True
 

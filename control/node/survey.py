@@ -17,7 +17,7 @@ from ...wire import control as wire
 from ...wire.control import NOT_ON_CARRIER_CHANNEL, Heard, Message, Relay, Report, Status, Survey
 from .. import cells
 from .actions import IDLE, Action, Role
-from .flood import Trickle
+from .flood import MessageTrickle
 
 MAX_LINKS = 128
 MAX_LAPS = 500
@@ -54,7 +54,7 @@ class SurveyPart:
         self.on_stop: Callable[[], object] = lambda: None
         """Called before any report. A simulation that tallies probes in bulk hands them over then."""
         self._mixed_address, self.end_asn = cells.mix(address), self._start_of(self.end_lap)
-        self.trickle = Trickle(
+        self.trickle = MessageTrickle(
             address, survey.number, asn, FIRST_INTERVAL_SLOTS, INTERVALS * bool(survey.quiet_until)
         )
         """When to pass a broadcast survey on."""
