@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import expit
+from threadpoolctl import ThreadpoolController
 
 from ...learning.weights import misfit, read_weights
 from .decoder import Scorer
@@ -29,6 +30,8 @@ def _shipped() -> Mapping[str, Array]:
     return read_weights(SHIPPED, KIND).arrays
 
 
+# The matrices are thin. More threads gain nothing, and on a busy machine they take ten times as long.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def log_odds(weights: Mapping[str, Array], graph: Graph) -> Array:
     """What `CoverNetwork` gives for `graph`."""
 

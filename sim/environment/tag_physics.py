@@ -81,10 +81,11 @@ class TagPhysics:
         self._positioned = {tags.ids[tag]: tag for tag in np.flatnonzero(tags.positioned).tolist()}
         self._rows = {tag: tag for tag in self._positioned.values()}
         self._amplifier_db = amplifier_db(network, carrier)
+        self._steps_beside = dict(enumerate((10 ** (self._amplifier_db / 10)).tolist()))
         self._request_mw = linear(link_floor_dbm(network, tags, carrier) - REQUEST_BELOW_DB)
         self._margin = None if carrier.margin_db is None else linear(carrier.margin_db) * _SLACK
         self._capture = linear(network.radio.capture_db)
-        self._needs: dict[tuple[int, int], _Need] = {}
+        self._needs: dict[tuple[int, float], _Need] = {}
         self._stored: dict[int, tuple[float, float]] = {}  # tag: microjoules, and when
         moves = (event for event in events if event.tag in self._positioned)
         self._moves = deque(sorted(moves, key=lambda event: event.at_s))
@@ -144,13 +145,16 @@ class TagPhysics:
 
     def _need(self, row: int, host: int, carriers: list[int]) -> _Need:
         legs = self._legs
-        if (need := self._needs.get((row, host))) is None:
+        # Beside its host a tag has no geometry, so all hosts of one power need the same.
+        key = row, (legs.host_power_dbm.item(host) if row == self._beside else host)
+        if (need := self._needs.get(key)) is None:
             hosts, rows = np.array([host]), np.array([row])
             by_budget = bool(legs.by_budget(rows)[0])
             # The threshold model has no reply power, so there the carrier stands in for the reply.
             reply_db = self._carrier.reply_loss_db(legs.host_leg_db(hosts, rows)[0]) if by_budget else 0.0
             carrier_mw = linear(float(legs.needed_dbm(hosts, rows)[0])) * _SLACK
-            need = self._needs[row, host] = _Need(carrier_mw, by_budget, linear(-float(reply_db)), {})
+            steps = self._steps_beside if row == self._beside else {}
+            need = self._needs[key] = _Need(carrier_mw, by_budget, linear(-float(reply_db)), steps)
         if new := [node for node in carriers if node not in need.steps]:
             step_db = legs.step_db(np.array(new), np.full(len(new), host), np.full(len(new), row))
             need.steps.update(

@@ -245,10 +245,12 @@ class Router(ParentChoice):
         """Enter a new neighbour. In a full table it replaces the worst, but never the parent or a child."""
         size, etx = self._settings.max_neighbours, self._settings.initial_etx
         if size is not None and len(self.neighbours) + self.child_entries >= size:
-            others = [neighbour for neighbour in self.neighbours.values() if neighbour is not self.parent]
+            others = self.neighbours.copy()
+            if self.parent:
+                del others[self.parent.index]
             if not others:
                 return None
-            if self.neighbours.pop(max(others, key=_RANK_VIA).index) is self._urgent:
+            if self.neighbours.pop(max(others.values(), key=_RANK_VIA).index) is self._urgent:
                 self._urgent = None
         self.neighbours[index] = Neighbour(index, etx_from_rssi(rssi_dbm) if etx == "rssi" else etx, rssi_dbm)
         if self._probing and not self._probe_timer.running:
