@@ -361,6 +361,8 @@ class Controller:
         if node.reboots > reboots:
             self._commands.ask_power(node, self._power_dbm)
         self._installer.take_status(node, status, self._asn)
+        if self._installer.in_step(node, self._asn):
+            self._expected.confirm(node.address, node.table.running_asn)
         if isinstance(self._network, PlannedNetwork) and self._network.paths.report(
             node.address, status.parent
         ):
@@ -453,7 +455,8 @@ class Controller:
     def _seek_carriers(self, schedule: Result, up: Mapping[str, int]) -> None:
         """Survey again, with growing rests, each host whose tags may be out of reach only for now.
 
-        That is so where a living carrier used to reach them, or where the carrier's channel seems jammed.
+        That is so where a living carrier used to reach them, or where the carrier's channel seems jammed. A
+        carrier that only seemed to reach them would be measured as before.
         """
         self._last_carriers |= {tag: carrier for tag, (_, carrier) in self._expected.reads.items()}
         for left_out in schedule.unreachable:
@@ -461,7 +464,10 @@ class Controller:
                 continue
             host = up.get(self.tag_registry.hosts[left_out.tag])
             carrier = self._last_carriers.get(self.tag_registry.numbers[left_out.tag])
-            if host and ((carrier and self.nodes[carrier].up) or self.topology.seems_jammed(host)):
+            if host is None:
+                continue
+            may_return = carrier and self.nodes[carrier].up and not self.topology.is_refuted(carrier, host)
+            if may_return or self.topology.seems_jammed(host):
                 self._surveyor.want(host, self._asn)
 
     def _reschedule(self) -> None:

@@ -96,7 +96,7 @@ class FailureDetector:
                     self._commands.ask_status(other, urgent=False)
         parent = self._nodes.get(self.parents.get(node.address, 0))
         window_asn = node.status_asn - self._config.layout.slots(BEAT_GAP_S)
-        if self._runs_since(node, window_asn, asn):
+        if self._installer.runs_since(node, window_asn, asn):
             if parent and parent.up and node.status.flags & StatusFlag.PARENT_SILENT:
                 self._suspect(parent, partial(self._blame_uplink, node, window_asn))
                 self._witnesses[parent].add(node.address)
@@ -115,7 +115,7 @@ class FailureDetector:
             children = self._children(root)
             silent = [child for child in children if self._batch_asn.get(child.address, -1) < start_asn]
             for child in silent:
-                if self._runs_since(child, start_asn, asn):
+                if self._installer.runs_since(child, start_asn, asn):
                     self._suspect_subtree(child, start_asn)
                     if len(silent) == len(children) and root.up:
                         self._suspect(root, None)
@@ -130,9 +130,9 @@ class FailureDetector:
         if outcome is ReadingOutcome.NONE or tag not in self._expected.reads or not self._is_current(period):
             return
         host, carrier = (self._nodes[address] for address in self._expected.reads[tag])
-        self.hear(host, self._start_of(period))
+        self.hear(host, start_asn := self._start_of(period))
         # A carrier that has not confirmed its table may be dead: the read can have run on an older one.
-        if not (carrier.up and self._runs_since(carrier, self._start_of(period), asn)):
+        if not (carrier.up and self._installer.runs_since(carrier, start_asn, asn)):
             return
         if outcome is ReadingOutcome.FAILED:
             self._failed_periods[tag] += 1
@@ -141,7 +141,7 @@ class FailureDetector:
         else:
             self._failed_periods.pop(tag, None)
             self._worked.add((carrier.address, host.address))
-            self.hear(carrier, self._start_of(period))
+            self.hear(carrier, start_asn)
 
     def take_silence(self, node: NodeRecord, route: list[NodeRecord], asn: int) -> None:
         """A command to `node`, which was to pass the nodes `route`, has gone unanswered."""
@@ -211,7 +211,7 @@ class FailureDetector:
         Where it is the only one that has not been heard of, blame its link.
         """
         children = self._children(node)
-        if not all(self._runs_since(child, since_asn, asn) for child in children):
+        if not all(self._installer.runs_since(child, since_asn, asn) for child in children):
             return  # the one whose table is late explains it
         unheard = [child for child in children if child.up and child.liveness.heard_asn < since_asn]
         for child in unheard:
@@ -261,7 +261,7 @@ class FailureDetector:
         if parent in self.suspects or parent.liveness.heard_asn <= since_asn:
             if parent.up:
                 self._suspect(parent, partial(self._blame_uplink, child, since_asn))
-        elif all(self._runs_since(node, since_asn, asn) for node in self._path_up(child)):
+        elif all(self._installer.runs_since(node, since_asn, asn) for node in self._path_up(child)):
             self._topology.strike(child.address, parent.address)
             self._struck_asn[child.address] = asn
             self.links_struck += 1
@@ -271,7 +271,10 @@ class FailureDetector:
         link, row = (host.address, carrier.address), self._store.row(period)
         others = [other for other, read in self._expected.reads.items() if read == link]
         enough = self._failed_periods[tag] * self._installer.attempts >= FAILED_ATTEMPTS_TO_BAN
-        if not enough or tag not in others or not self._runs_since(carrier, self._start_of(period), asn):
+        start_asn = self._start_of(period)
+        if not enough or tag not in others or not self._installer.runs_since(carrier, start_asn, asn):
+            return
+        if self._installer.may_have_met_stale_cells(start_asn, asn):
             return
         self._bans[tag] = self._bans_of(tag, period) + 1, period
         has_worked = (carrier.address, host.address) in self._worked
@@ -297,9 +300,6 @@ class FailureDetector:
         if bans >= MOST_BANS and period - last_period < FORGIVING_PERIODS:
             self._bans[tag] = bans, period
         return bans if period - last_period < FORGIVING_PERIODS else 0
-
-    def _runs_since(self, node: NodeRecord, since_asn: int, asn: int) -> bool:
-        return self._installer.in_step(node, asn) and node.table.running_asn <= since_asn
 
     def _start_of(self, period: int) -> int:
         return self._store.plan.start + period * self._store.plan.period

@@ -7,7 +7,7 @@ says "stay awake until the one after", and the commands leave once that beat has
 from ...wire import control as wire
 from ...wire.control import EVERYONE, Beat
 from .. import slots
-from ..cells import is_paused
+from ..cells import is_paused, mix
 from ..config import Config
 from ..node.cargo import ACKNOWLEDGED_PERIODS
 from ..planner.timetable import Timetables
@@ -20,6 +20,8 @@ LEADS_S = (2.5, 1.0)
 UNPLANNED_GAP_S, UNPLANNED_AWAKE_S = 10, 150
 """Before there is a plan, nodes may sleep on an earlier controller's, and wake at unknown times."""
 AWAKE_MARGIN_S = 5
+FOLDS = 8
+"""Chosen: so many lengths of the bitmap of missing readings are in use."""
 
 
 def last_beat_asn(timetables: Timetables, asn: int) -> int:
@@ -38,6 +40,16 @@ def next_beat(timetables: Timetables, asn: int) -> tuple[int, int]:
         for index in layout.beat_starts
         if (begins := slots.planned_asn(start, index)) >= asn
     )
+
+
+def missing_bitmap(missing: set[int], tags: int, asn: int) -> bytes:
+    """For the beat made in slot `asn`.
+
+    Among many tags each bit stands for several, and all those are sent again. The length therefore varies, so
+    that a reading which has arrived is soon apart from one that never will.
+    """
+    is_folded = tags >= 8 * wire.BEAT_BITMAP_BYTES
+    return wire.folded_bitmap(missing, tags, wire.BEAT_BITMAP_BYTES - is_folded * (mix(asn) % FOLDS))
 
 
 class Heartbeat:
@@ -110,5 +122,4 @@ class Heartbeat:
             row, start = store.row(recent), plan.start + recent * plan.period
             if 0 in row and not is_paused(plan, recent):
                 missing.update(tag for tag in self._expected.tags_from(start) if not row[tag])
-        bits = wire.folded_bitmap(missing, len(store.row(0)), wire.BEAT_BITMAP_BYTES)
-        return period & 0xFFFF, withheld, bits
+        return period & 0xFFFF, withheld, missing_bitmap(missing, len(store.row(0)), asn)

@@ -52,6 +52,7 @@ class Installer:
         self._children: dict[int, list[NodeRecord]] = {}
         self._recheck_asn: int | None = None
         self._foreign: set[NodeRecord] = set()
+        self._has_overlaid = False
 
     def follow(
         self, plan: Plan, positions: int, slots: list[Groups], timetables: Mapping[int, Timetable], asn: int
@@ -62,7 +63,10 @@ class Installer:
         for address, timetable in timetables.items():
             self._children[timetable.parent].append(self._nodes[address])
         self.placement.positions = positions
-        self.placement.change(slots, self._live(asn))
+        self.placement.change(slots, live := self._live(asn))
+        if self._config.planned and self.placement.waiting:
+            self.placement.overlay(live)
+            self._has_overlaid = True
         self._assign(asn)
 
     def stop_reads(self, from_asn: int, asn: int) -> None:
@@ -78,6 +82,16 @@ class Installer:
 
     def in_step(self, node: NodeRecord, asn: int) -> bool:
         return node.table.in_step(self._outbox.epoch, asn)
+
+    def runs_since(self, node: NodeRecord, since_asn: int, asn: int) -> bool:
+        """Whether a node has been running its present table since that slot."""
+        return self.in_step(node, asn) and node.table.running_asn <= since_asn
+
+    def may_have_met_stale_cells(self, since_asn: int, asn: int) -> bool:
+        """Whether a read of the period that began in `since_asn` may have. Then no link is to blame."""
+        return self._has_overlaid and not all(
+            self.runs_since(node, since_asn, asn) for node in self._nodes.values() if node.up
+        )
 
     def take_status(self, node: NodeRecord, status: Status, asn: int) -> None:
         node.table.take_status(status, node.status_asn)

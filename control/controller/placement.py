@@ -2,6 +2,10 @@
 
 Any part of a valid slot is valid, and costs the same carriers. So what has not changed stays where it is, and
 what has changed moves to a position in which nothing can still be running. No node need wait for another.
+
+A large change can leave no such position. Its slots then wait for one, and their tags are not read meanwhile.
+A planned network takes minutes over each round of tables, so there they are laid over stale cells instead.
+That spoils reads only near a node that has missed its new table, and only reads that would have waited.
 """
 
 from collections import Counter, defaultdict
@@ -81,6 +85,13 @@ class Placement:
             if position not in self.placed and live.get(position, set()) <= duties(self.waiting[0]):
                 self.placed[position] = self.waiting.pop(0)
         return len(self.waiting) < waiting
+
+    def overlay(self, live: Mapping[int, set[Duty]]) -> None:
+        """Place the waiting slots where the fewest stale cells are."""
+        unused = [position for position in range(self.positions) if position not in self.placed]
+        unused.sort(key=lambda position: len(live.get(position, ())))
+        self.placed |= zip(unused, self.waiting, strict=False)
+        self.waiting = []
 
     def tables(self) -> dict[int, tuple[Cell, ...]]:
         """Each busy node's cells, in order."""

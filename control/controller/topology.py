@@ -136,6 +136,10 @@ class Topology:
         if not has_worked and strength_dbm < self._floor_dbm + ROUNDING_DB:
             self._refuted[carrier, host] = strength_dbm
 
+    def is_refuted(self, carrier: int, host: int) -> bool:
+        """Whether the link has never worked, and only rounding made it seem strong enough."""
+        return (carrier, host) in self._refuted
+
     def widen_margin(self) -> None:
         self._learned_margin_db = min(self._learned_margin_db + MARGIN_STEP_DB, MOST_MARGIN_DB)
 

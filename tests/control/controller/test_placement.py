@@ -29,3 +29,12 @@ def test_in_a_full_period_a_changed_read_waits_for_the_old_one_to_go():
     assert not placement.fill(live)
     assert placement.fill({0: live[0]})
     assert placement.placed == {0: A, 1: NEW}
+
+
+def test_waiting_slots_are_laid_over_the_fewest_stale_cells():
+    crowded = B | {8: frozenset({(9, 2)})}
+    placement, live = running(A, crowded, {3: frozenset({(4, 3)})}, positions=3)
+    placement.change([A, NEW], live)
+    assert placement.waiting == [NEW]
+    placement.overlay(live)
+    assert (placement.placed, placement.waiting) == ({0: A, 2: NEW}, [])

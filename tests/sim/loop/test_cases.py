@@ -56,6 +56,7 @@ def test_a_tag_just_under_the_threshold_is_given_up():
     assert [tag.tag for tag in record.schedule.unreachable] == ["t2"]
     assert missed(record).tolist() == [0, 30]
     assert record.readings.lost["unreachable"][1] >= 25
+    assert record.details["control"]["surveys"] == 1  # another would measure the same, and wake every node
 
 
 def test_a_tag_far_from_every_node_is_unreachable():

@@ -308,3 +308,16 @@ def test_the_periods_before_the_first_plan_make_nobody_send_a_reading_twice(run)
     record = run(tags={"start_s": 0}, duration_s=600)
     assert 0 < record.readings.delivered.min() < 10
     assert record.details["control"]["repeated_readings"] == 0
+
+
+def test_a_repair_that_moves_most_reads_keeps_none_waiting_and_blames_no_link(run):
+    record = run(
+        seed=2,
+        duration_s=1320,
+        network={"grid": {"columns": 10, "rows": 6, "pitch_m": 8}},
+        radio={"model": "log-distance", "rssi_at_1m_dbm": -40, "exponent": 3.2, "shadowing_db": 3},
+        tags={"per_node": 6},
+        events=[{"at_s": 910 + 70 * (n // 20), "action": "die", "node": n} for n in range(3, 60, 5)],
+    )
+    assert "not_installed" not in record.readings.lost
+    assert record.details["control"]["links_banned"] == 0
