@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ..common.kernels import helper
+from ..common.kernels import Ints, helper
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
 signed = cast(Callable[[Any], int], np.int64)
 """An item of `Lists` as an ordinary index. They are stored unsigned, which spares a check on each use."""
 

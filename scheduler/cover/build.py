@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from ..kernels import Ints
+from ...common.kernels import Ints
 from ..problem import Problem
 from .model import UNLIMITED, Cover
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from ...common.kernels import Ints
 from ..highs import Program, solve_program
-from ..kernels import Ints
 from .model import Cover
 
 # Tuned, not derived. benchmarks/scheduling.py shows what a change does to the schedules and their time.

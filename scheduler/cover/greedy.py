@@ -4,8 +4,8 @@ import heapq
 
 import numpy as np
 
-from ...common.kernels import compiled
-from ..kernels import Floats, Ints, Lists
+from ...common.kernels import Floats, Ints, compiled
+from ..kernels import Lists
 from .model import Cover
 
 

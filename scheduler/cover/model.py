@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..kernels import Floats, Ints, Lists
+from ...common.kernels import Floats, Ints
+from ..kernels import Lists
 
 UNLIMITED = 2**40
 

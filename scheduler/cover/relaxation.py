@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import block_array
 from scipy.sparse.csgraph import connected_components
 
-from ...common.kernels import compiled
-from ..kernels import Floats, Ints, Lists
+from ...common.kernels import Floats, Ints, compiled
+from ..kernels import Lists
 from .model import Cover
 
 # Tuned, not derived. benchmarks/scheduling.py shows what a change does to the schedules and their time.

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from ...common.errors import InputError, TagloomError
+from ...common.kernels import Ints
 from ..bounds import carrier_bound, length_bound
 from ..draft import FRESH_NOTE, UNPROVED_NOTE, Draft
-from ..kernels import Ints
 from ..packing.assignment import ReadAssignment
 from ..packing.packer import Packer
 from ..packing.repair import repair

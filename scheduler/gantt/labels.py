@@ -8,10 +8,8 @@ each host, which is why `lexicographic` itself uses CP-SAT. Sets of nodes are bi
 import numpy as np
 from numpy.typing import NDArray
 
-from ...common.kernels import compiled
+from ...common.kernels import Ints, compiled
 from .recipe import CARRIER, READER
-
-Ints = NDArray[np.int64]
 
 
 @compiled

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from ...common.kernels import Floats, Ints
 from ..cover.build import plain_cover
 from ..cover.greedy import greedy_cover
 from ..cover.relaxation import least_uses, relax
 from ..cover.search import improve
-from ..kernels import Floats, Ints
 from ..problem import Problem
 from .dataset import cut_piece, generated_graph
 from .recipe import CARRIER, IDLE, READER

@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from ...common.kernels import Floats, Ints
 from ..cover.model import Cover
 from ..cover.relaxation import Relaxation, relax
-from ..kernels import Floats, Ints
 
 Scorer = Callable[[Cover, Relaxation], NDArray[np.floating]]
 """For each column, the chance that an optimal cover uses it.

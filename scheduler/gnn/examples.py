@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...common.kernels import Floats
 from ...network.generators import grid_network, network_from_positions
 from ...network.model import Network, Tags
 from ...radio.settings import RadioSettings
@@ -15,7 +16,6 @@ from ..cover.greedy import greedy_cover
 from ..cover.model import Cover
 from ..cover.relaxation import Relaxation, least_uses, relax
 from ..cover.search import improve
-from ..kernels import Floats
 from ..problem import Problem
 from .decoder import decode
 from .features import Graph, describe

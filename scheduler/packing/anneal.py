@@ -21,8 +21,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...common.kernels import helper, kernel
-from ..kernels import Ints, below, signed
+from ...common.kernels import Ints, helper, kernel
+from ..kernels import below, signed
 from .effects import Emissions, clear
 from .search import SLOTS_TRIED, SearchState, draw, lacking, slot_run, toggle
 

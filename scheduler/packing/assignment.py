@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ...common.kernels import Ints
 from ..cover.model import Cover
 from ..draft import slots_from_arrays
-from ..kernels import Ints
 from ..problem import Problem
 from ..result import Slot
 from .effects import Effects, Emissions

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...common.kernels import helper
+from ...common.kernels import Ints, helper
 from ..cover.model import Cover
-from ..kernels import Ints, Lists
+from ..kernels import Lists
 from ..problem import Problem
 
 HEARD = 2**50

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...common.kernels import helper, kernel
-from ..kernels import Ints, Lists
+from ...common.kernels import Ints, helper, kernel
+from ..kernels import Lists
 from .effects import Effects, Emissions, clear
 
 

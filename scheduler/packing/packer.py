@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...common.errors import TagloomError
+from ...common.kernels import Floats, Ints
 from ..cover.search import improve
-from ..kernels import Floats, Ints
 from .effects import Effects, Emissions
 from .first_fit import first_fit
 from .search import Moves, SearchState, search

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...common.kernels import Ints
 from ..checker import check
-from ..kernels import Ints
 from ..problem import Problem
 from ..result import Result, Slot
 from .anneal import OldSchedule, anneal

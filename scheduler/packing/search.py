@@ -23,8 +23,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...common.kernels import helper, kernel
-from ..kernels import Bag, Floats, Ints, Lists, below, discard, include, signed
+from ...common.kernels import Floats, Ints, helper, kernel
+from ..kernels import Bag, Lists, below, discard, include, signed
 from .effects import Effects, Emissions, clear
 
 # Tuned, not derived. benchmarks/scheduling.py shows what a change does to the schedules and their time.

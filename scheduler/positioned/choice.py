@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...common.kernels import compiled, helper
-from ..kernels import Floats, Lists, below, signed
+from ...common.kernels import Floats, compiled, helper
+from ..kernels import Lists, below, signed
 from .pairs import ReadOptions
 
 Ints = Any

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from scipy.sparse import block_array, csr_array
 
+from ...common.kernels import Floats, Ints
 from ..highs import Program, solve_program
-from ..kernels import Floats, Ints
 from .choice import Bins, Matching
 
 # Tuned: above these sizes one solution takes HiGHS seconds.

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...common.errors import InputError, TagloomError
+from ...common.kernels import Floats, Ints
 from ..bounds import carrier_bound, length_bound
 from ..checker import check
 from ..cover.lifetime import MAX_SURCHARGE
 from ..draft import FRESH_NOTE, UNPROVED_NOTE, Draft, slots_from_arrays
-from ..kernels import Floats, Ints
 from ..packing.repair import COST_SLACK, allowed_length, carrier_cost
 from ..problem import Problem
 from ..result import Result, Slot

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...common.kernels import compiled
-from ..kernels import Floats, Ints, Lists
+from ...common.kernels import Floats, Ints, compiled
+from ..kernels import Lists
 from ..problem import Problem
 
 # Tuned on placed floors: passes, and the shares that they may visit in all.
