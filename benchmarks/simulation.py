@@ -233,6 +233,7 @@ def loops(full: bool) -> None:
         workloads.append(
             ("1,000 nodes, 2 roots", tagged_grid(40, 25, (2, 1), per_node=5, period_s=300), 0.25)
         )
+    run_loop(long | {"duration_s": 4 * 3600})  # fills numba's cache, so that no workload times the compiler
     for title, scenario, limit in workloads:
         print(f"  {title}: {(ours := run_loop(scenario))}", flush=True)
         if release:
