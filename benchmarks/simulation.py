@@ -107,21 +107,31 @@ def peer_configuration(workload: Workload, seed: int) -> dict:
     }
 
 
-def measure(command: list[str], folder: Path, **variables: str) -> tuple[float, float]:
-    """A command's CPU seconds and peak megabytes."""
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, env=os.environ | variables)
-    _, status, usage = os.wait4(process.pid, 0)
+class Usage(NamedTuple):
+    cpu_s: float
+    peak_mb: float
+    stderr: str
+
+
+def measure(command: list[str], folder: Path, **variables: str) -> Usage:
+    with tempfile.TemporaryFile("w+") as stderr:
+        process = subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.DEVNULL, stderr=stderr, env=os.environ | variables
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        stderr.seek(0)
+        said = stderr.read()
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
-        raise SystemExit(f"{' '.join(command)} exited with {process.returncode}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        raise SystemExit(f"{said}{' '.join(command)} exited with {process.returncode}")
+    return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, said)
 
 
 def run_peer(checkout: Path, workload: Workload, seed: int) -> Run:
     with tempfile.TemporaryDirectory() as name:
         configuration = Path(name, "config.json")
         configuration.write_text(json.dumps(peer_configuration(workload, seed)))
-        cpu_s, _ = measure(["node", str(checkout / "source/main.mjs"), str(configuration)], Path(name))
+        cpu_s = measure(["node", str(checkout / "source/main.mjs"), str(configuration)], Path(name)).cpu_s
         (statistics,) = json.loads(Path(name, "results/stats.json").read_text()).values()
     nodes = [entry for key, entry in statistics.items() if key.isdigit()]
 
@@ -199,13 +209,14 @@ def run_loop(scenario: dict | str, **variables: str) -> Loop:
             Path(name, "s.yaml").write_text(json.dumps(scenario))
             scenario = "s.yaml"
         command = [str(Path(sys.executable).with_name("tagloom")), "run", scenario, "--out", "out"]
-        _, peak_mb = measure(command, Path(name), **variables)
+        usage = measure(command, Path(name), **variables)
+        if "compiling" in usage.stderr:  # its times include numba's
+            usage = measure(command, Path(name), **variables)
         timing = json.loads(Path(name, "out/timing.json").read_text())
         summary = json.loads(Path(name, "out/summary.json").read_text())
     delivery = summary["tags"]["readings_delivered"] / summary["tags"]["reads_due"]
-    return Loop(
-        timing["simulate_s"] + timing["schedule_s"], summary["network"]["transmissions"], delivery, peak_mb
-    )
+    cpu_s = timing["simulate_s"] + timing["schedule_s"]
+    return Loop(cpu_s, summary["network"]["transmissions"], delivery, usage.peak_mb)
 
 
 def tagged_grid(columns: int, rows: int, roots: tuple[int, int] | None, **tags: int) -> dict:
@@ -233,7 +244,6 @@ def loops(full: bool) -> None:
         workloads.append(
             ("1,000 nodes, 2 roots", tagged_grid(40, 25, (2, 1), per_node=5, period_s=300), 0.25)
         )
-    run_loop(long | {"duration_s": 4 * 3600})  # fills numba's cache, so that no workload times the compiler
     for title, scenario, limit in workloads:
         print(f"  {title}: {(ours := run_loop(scenario))}", flush=True)
         if release:
