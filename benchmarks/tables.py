@@ -99,8 +99,7 @@ def main() -> None:
         return
     for name in arguments.workloads:
         setup = prepare(load_scenario(WORKLOADS[name]))
-        if setup.has_tags:
-            ModelRun(setup, None).advance(round(setup.reading.start_s * 1e6))  # loads the scheduler
+        added_share(setup)  # loads the scheduler and the compiled code, which one side alone would pay for
         shares, rows = zip(*(added_share(setup) for _ in range(arguments.rounds)), strict=True)
         figures = f"{median(shares):+.1%} ({min(shares):+.1%} to {max(shares):+.1%})"
         judge(
