@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array, csr_array, hstack, vstack
 
-from ...common.kernels import compiled
+from ...common.kernels import Ints, compiled
 from ...radio.propagation import Floats
-from .sites import Ints, Mask
+from .sites import Mask
 
 # Tuned on seeds 1 to 3 of benchmarks/floors.py.
 PASSES, NODES_IN_A_WINDOW = 8, 60

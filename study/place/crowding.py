@@ -6,9 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components, maximum_flow
 
+from ...common.kernels import Ints
 from ...scheduler.positioned.pairs import BEST_HOSTS
 from .reading import Reach, as_matrix
-from .sites import Ints, Mask
+from .sites import Mask
 
 
 def hosts_of(reach: Reach, tags: Ints, used: Mask, most: int) -> tuple[Ints, Mask]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from ...common.kernels import Ints
 from ...radio.propagation import Floats
 from .bound import proved
 from .brief import Brief
@@ -18,7 +19,7 @@ from .covering import Covering
 from .crowding import crowded_sets, hosts_of, relieved
 from .mesh import SiteMesh
 from .reading import Reach, as_matrix
-from .sites import Ints, Mask, Sites, offered_sites
+from .sites import Mask, Sites, offered_sites
 
 # Tuned on seeds 1 to 3 of benchmarks/floors.py: rounds times nodes, and the least and most rounds.
 ROUND_WORK, ROUNDS = 400, (3, 15)

@@ -15,10 +15,11 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
 from ...common.errors import TagloomError
+from ...common.kernels import Ints
 from ...common.limits import MAX_LINKS, check_limit
 from ...radio.propagation import Floats
 from .brief import Brief
-from .sites import Ints, Mask, Sites
+from .sites import Mask, Sites
 
 NEAREST_PARENTS = 8
 _HOP = 1e-9  # the cost of a step to a node that is paid for: a sparse graph cannot hold a 0

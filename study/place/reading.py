@@ -14,10 +14,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
+from ...common.kernels import Ints
 from ...common.limits import check_limit
 from ...radio.propagation import Floats
 from .brief import Brief
-from .sites import Ints, Mask, Sites
+from .sites import Mask, Sites
 
 MAX_ENTRIES = 30_000_000
 

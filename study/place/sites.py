@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from ...common.kernels import Ints
 from ...common.limits import check_limit
 from ...network.legs import amplifier_db
 from ...radio.propagation import NEAREST_M, Floats
 from .brief import Brief
 
 Mask = NDArray[np.bool_]
-Ints = NDArray[np.int64]
 
 # Tuned on seeds 1 to 3 of benchmarks/floors.py, as the closest spacings at which HiGHS still proves 5%. Each
 # is a share of the reach of the node that would stand there.
